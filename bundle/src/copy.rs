@@ -1,0 +1,59 @@
+//! One plugin as one host on one platform needs it.
+
+use std::{borrow::Cow, collections::BTreeMap, path::PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Digest, RelPath};
+
+/// The whole tree that one host loads, with no launcher, overlay or other platform's binary.
+#[derive(Clone, Debug)]
+pub struct HostCopy {
+    pub name: String,
+    pub version: Option<String>,
+    pub files: BTreeMap<RelPath, CopyFile>,
+    /// The stdio MCP servers by name.
+    pub servers: BTreeMap<String, Launch>,
+    /// The shell commands that the hooks run, each with its event.
+    pub hook_commands: Vec<(String, String)>,
+    pub state: Vec<StateFolder>,
+}
+
+#[derive(Clone, Debug)]
+pub struct CopyFile {
+    pub content: Content,
+    pub executable: bool,
+    /// What a built artifact's manifest promises. Nobody has checked it yet.
+    pub digest: Option<Digest>,
+    /// A host that finds this file takes the plugin to be whole.
+    pub is_manifest: bool,
+}
+
+/// Bytes at hand, or a regular file that has not been read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Content {
+    Bytes(Cow<'static, [u8]>),
+    File(PathBuf),
+}
+
+/// How a host starts a stdio server, in that host's own spelling.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Launch {
+    pub command: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub args: Vec<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub env: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cwd: Option<String>,
+}
+
+/// Where a plugin keeps its user's data, whatever its version or host.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StateFolder {
+    /// Below the user's home.
+    pub path: RelPath,
+    /// A variable that, when set, names the folder instead.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub env: Option<String>,
+}

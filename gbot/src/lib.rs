@@ -1,0 +1,1 @@
+//! Carries messages between Grok Bot and coding agents.

@@ -1,0 +1,1 @@
+//! Installs, updates and removes per-host copies of a plugin.
