@@ -48,6 +48,11 @@ impl Home {
         self.path.with_file_name("outside").join(path)
     }
 
+    /// The folder around the home, which serves as the temporary folder.
+    pub fn scratch(&self) -> &Path {
+        self.scratch.path()
+    }
+
     /// Writes a file and the folders above it. A relative path is taken from the home.
     pub fn write(&self, path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) -> PathBuf {
         let path = self.join(path);

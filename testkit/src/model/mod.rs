@@ -1,0 +1,183 @@
+//! A language model that follows a [`Script`], so that real hosts run with no login.
+
+mod anthropic;
+mod chat;
+mod gemini;
+mod responses;
+mod script;
+
+use std::{
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicU64, Ordering},
+    },
+    thread,
+};
+
+use serde_json::{Value, json};
+use tiny_http::{Header, Response, Server};
+
+pub use self::script::Script;
+use self::script::{Action, End, Heard, next_move};
+use crate::json::{items, text};
+
+/// Serves the APIs of all four hosts on loopback until it is dropped.
+pub struct Model {
+    server: Arc<Server>,
+    requests: Arc<Mutex<Vec<ModelRequest>>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ModelRequest {
+    pub path: String,
+    pub body: Value,
+}
+
+/// One vendor's wire format.
+trait Api {
+    fn history(&self, request: &Value) -> Vec<Heard>;
+    fn tools(&self, request: &Value) -> Vec<String>;
+    fn shell(&self, command: &str, escalate: bool) -> (&'static str, Value);
+    /// The body of a server-sent event stream.
+    fn stream(&self, notes: &[String], reply: &Reply) -> String;
+}
+
+enum Reply {
+    Answer(String),
+    Call { tool: String, arguments: Value },
+}
+
+impl Model {
+    pub fn start() -> Self {
+        let server = Arc::new(Server::http("127.0.0.1:0").unwrap());
+        let model = Self { server: server.clone(), requests: Arc::default() };
+        let requests = model.requests.clone();
+        thread::spawn(move || {
+            for http in server.incoming_requests() {
+                let requests = requests.clone();
+                thread::spawn(move || serve(http, &requests));
+            }
+        });
+        model
+    }
+
+    /// `http://127.0.0.1:PORT`
+    pub fn url(&self) -> String {
+        format!("http://{}", self.server.server_addr())
+    }
+
+    /// Every request so far, each recorded before its script waits.
+    pub fn requests(&self) -> Vec<ModelRequest> {
+        self.requests.lock().unwrap().clone()
+    }
+
+    /// Whether any string in any request holds `wanted`.
+    pub fn heard(&self, wanted: &str) -> bool {
+        self.requests().iter().any(|request| request.text().contains(wanted))
+    }
+}
+
+impl Drop for Model {
+    fn drop(&mut self) {
+        self.server.unblock();
+    }
+}
+
+impl ModelRequest {
+    /// The tools on offer, in the host's spelling.
+    pub fn tools(&self) -> Vec<String> {
+        self.api().map(|api| api.tools(&self.body)).unwrap_or_default()
+    }
+
+    /// Every string in the body, one after another.
+    pub fn text(&self) -> String {
+        strings(&self.body).join("\n")
+    }
+
+    fn api(&self) -> Option<&'static dyn Api> {
+        match self.path.split('?').next()?.rsplit(['/', ':']).next()? {
+            "messages" => Some(&anthropic::Messages),
+            "responses" => Some(&responses::Responses),
+            "completions" => Some(&chat::Completions),
+            "streamGenerateContent" => Some(&gemini::GenerateContent),
+            _ => None,
+        }
+    }
+}
+
+fn serve(mut http: tiny_http::Request, log: &Mutex<Vec<ModelRequest>>) {
+    let body = serde_json::from_reader(http.as_reader()).unwrap_or_default();
+    let request = ModelRequest { path: http.url().to_owned(), body };
+    log.lock().unwrap().push(request.clone());
+    let (status, kind, body) = match answer(&request) {
+        Ok(events) => (200, "text/event-stream", events),
+        Err((status, message)) => {
+            let error =
+                json!({"type": "invalid_request_error", "code": status, "message": message});
+            (status, "application/json", json!({"type": "error", "error": error}).to_string())
+        }
+    };
+    let kind = Header::from_bytes("Content-Type", kind).unwrap();
+    // A host whose turn was interrupted has hung up by now.
+    http.respond(Response::from_string(body).with_status_code(status).with_header(kind)).ok();
+}
+
+fn answer(request: &ModelRequest) -> Result<String, (u16, String)> {
+    let api = request.api().ok_or_else(|| (404, format!("{} is not served", request.path)))?;
+    let offered = request.tools();
+    // Housekeeping, such as naming the session, quotes the prompt but must not play it.
+    if offered.is_empty() {
+        return Ok(api.stream(&[], &Reply::Answer("ok".into())));
+    }
+    let next = next_move(api.history(&request.body));
+    thread::sleep(next.wait);
+    let reply = match next.end {
+        End::Fail(status) => return Err((status, "scripted failure".into())),
+        End::Answer(text) => Reply::Answer(text),
+        End::Act(Action::Shell { command, escalate }) => {
+            let (tool, arguments) = api.shell(&command, escalate);
+            Reply::Call { tool: tool.to_owned(), arguments }
+        }
+        End::Act(Action::Call { tool, arguments }) => {
+            let found = offered.iter().find(|name| is_spelling_of(name, &tool));
+            let tool = found.ok_or_else(|| (400, format!("no tool {tool} among {offered:?}")))?;
+            Reply::Call { tool: tool.clone(), arguments }
+        }
+    };
+    Ok(api.stream(&next.notes, &reply))
+}
+
+/// Whether `spelt` is `bare`, with or without a host's prefix.
+pub(crate) fn is_spelling_of(spelt: &str, bare: &str) -> bool {
+    spelt.strip_suffix(bare).is_some_and(|it| it.is_empty() || it.ends_with(['_', '-', '/', ':']))
+}
+
+fn strings(value: &Value) -> Vec<&str> {
+    match value {
+        Value::String(text) => vec![text],
+        Value::Array(items) => items.iter().flat_map(strings).collect(),
+        Value::Object(fields) => fields.values().flat_map(strings).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// Content is a string, or a list of parts of which some have text.
+fn texts(content: &Value) -> Vec<String> {
+    match content {
+        Value::String(text) => vec![text.clone()],
+        parts => items(parts).iter().filter_map(|part| part.get("text")).map(text).collect(),
+    }
+}
+
+fn new_id(prefix: &str) -> String {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    format!("{prefix}_{:024}", NEXT.fetch_add(1, Ordering::Relaxed))
+}
+
+/// Events that are named after their `type`.
+fn named_events(events: &[Value]) -> String {
+    events
+        .iter()
+        .map(|event| format!("event: {}\ndata: {event}\n\n", text(&event["type"])))
+        .collect()
+}

@@ -1,0 +1,92 @@
+//! The test kit against the real hosts, on plugins written by hand.
+
+use std::{fs, time::Duration};
+
+use serde_json::{Value, json};
+use testkit::{GitHubRepo, Home, Model, RealHost, Script, offline, on_every_host};
+
+#[test]
+#[ignore = "needs Linux namespaces"]
+fn an_offline_test_has_only_loopback() {
+    offline(|| {
+        let devices = fs::read_to_string("/proc/net/dev").unwrap();
+        let names: Vec<_> = devices.lines().filter_map(|line| line.split_once(':')).collect();
+        assert!(matches!(names[..], [(name, _)] if name.trim() == "lo"), "{devices}");
+    });
+}
+
+#[test]
+#[ignore = "needs Linux namespaces"]
+#[should_panic = "the body ran"]
+fn an_offline_test_can_fail() {
+    if testkit::is_offline() {
+        eprintln!("the body ran");
+        std::process::exit(1);
+    }
+    offline(|| {});
+}
+
+on_every_host!(a_host_loads_a_plugin_and_plays_a_script);
+fn a_host_loads_a_plugin_and_plays_a_script(host: RealHost) {
+    let (home, repo, model) = (Home::default(), GitHubRepo::new("example/probe"), Model::start());
+    repo.push(plugin(host).path());
+    repo.serve_to(&home);
+    let driver = host.at(&home);
+    driver.install_from(&repo, "probe@probes");
+
+    let loaded = driver.loaded();
+    assert!(loaded.servers.has("probe") && loaded.tools.has("repeat"), "{loaded:#?}");
+    assert!(loaded.skills.has("greet") && !loaded.servers.has("broken"), "{loaded:#?}");
+    match host {
+        RealHost::Claude | RealHost::Gemini => assert!(loaded.commands.has("wave"), "{loaded:#?}"),
+        RealHost::Codex | RealHost::Copilot => assert!(loaded.skills.has("wave"), "{loaded:#?}"),
+    }
+    match host {
+        RealHost::Codex => assert_eq!(Vec::from_iter(loaded.hook_trust.values()), ["untrusted"]),
+        _ => assert!(loaded.agents.has("critic"), "{loaded:#?}"),
+    }
+
+    let script = Script::new()
+        .note("working")
+        .shell("echo ran > mark")
+        .wait(Duration::from_millis(10))
+        .call("repeat", json!({"text": "this"}));
+    driver.prompt(&model, script).answers("repeat heard this");
+    assert_eq!(home.read(home.outside("mark")), "ran\n");
+
+    let failed = driver.prompt(&model, Script::new().fail(400)).outcome.says("scripted failure");
+    assert_ne!(failed.code, Some(0));
+}
+
+fn plugin(host: RealHost) -> Home {
+    let plugin = Home::default();
+    let write = |path: &str, value: Value| plugin.write(path, value.to_string());
+    let tool_name = plugin.write("bin/tool-name", "repeat");
+    let server = tool_name.with_file_name("probe-server");
+    fs::copy(env!("CARGO_BIN_EXE_probe-server"), server).unwrap();
+
+    let server = match host {
+        RealHost::Codex => json!({"command": "./bin/probe-server", "cwd": "./"}),
+        RealHost::Gemini => json!({"command": "${extensionPath}/bin/probe-server"}),
+        _ => json!({"command": "${CLAUDE_PLUGIN_ROOT}/bin/probe-server"}),
+    };
+    let servers = json!({"probe": server, "broken": {"command": "false"}});
+    let hook = json!({"hooks": [{"type": "command", "command": "true"}]});
+    let listing = json!([{"name": "probe", "source": "./"}]);
+    write(".mcp.json", json!({"mcpServers": servers}));
+    write("hooks/hooks.json", json!({"hooks": {"SessionStart": [hook]}}));
+    write(
+        "gemini-extension.json",
+        json!({"name": "probe", "version": "1.0.0", "mcpServers": servers}),
+    );
+    write(".claude-plugin/plugin.json", json!({"name": "probe", "version": "1.0.0"}));
+    write(
+        ".claude-plugin/marketplace.json",
+        json!({"name": "probes", "owner": {"name": "example"}, "plugins": listing}),
+    );
+    plugin.write("skills/greet/SKILL.md", "---\nname: greet\ndescription: Greets.\n---\nGreet.\n");
+    plugin.write("agents/critic.md", "---\nname: critic\ndescription: Objects.\n---\nObject.\n");
+    plugin.write("commands/wave.md", "---\ndescription: Waves.\n---\nWave.\n");
+    plugin.write("commands/wave.toml", "description = 'Waves.'\nprompt = 'Wave.'\n");
+    plugin
+}
