@@ -1,0 +1,104 @@
+//! A bot's request for permission.
+
+use std::{collections::BTreeMap, fmt};
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::{Entry, secrets::mask_patterns, text, wire::json::Lenient};
+
+const FIELD_LIMIT: usize = 2048;
+const FIELDS: [&str; 9] = [
+    "reason",
+    "command",
+    "summary",
+    "action",
+    "description",
+    "target",
+    "machineId",
+    "surface",
+    "workingDirectory",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum CardKind {
+    AutoReviewApproval,
+    LocalToolPermission,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Card {
+    pub entry_id: String,
+    /// The card's own id, which is not its entry's turn id.
+    pub request_id: String,
+    #[serde(rename = "type")]
+    pub kind: CardKind,
+    /// Some of it is not shown, so it cannot be accepted from here.
+    pub truncated: bool,
+    #[serde(flatten)]
+    pub fields: BTreeMap<&'static str, String>,
+    #[serde(skip)]
+    pub status: String,
+}
+
+impl Card {
+    pub fn of(entry: &Entry) -> Option<Self> {
+        let (kind, key) = locate(entry)?;
+        let body = &entry.0["message"][key];
+        let mut truncated = false;
+        let mut show = |value: &Value| {
+            let whole = value.as_str().map_or_else(|| value.to_string(), text::spelled_out);
+            let shown = text::head(&whole, FIELD_LIMIT);
+            truncated |= shown.len() < whole.len();
+            shown.to_owned()
+        };
+        let present = FIELDS.into_iter().filter(|name| body.flag(name) && body[name] != "");
+        let fields = present.map(|name| (name, show(&body[name]))).collect();
+        let (request_id, status) = (body.string("requestId"), body.string("status"));
+        Some(Self { entry_id: entry.id().to_owned(), request_id, kind, truncated, fields, status })
+    }
+
+    pub fn is_pending(&self) -> bool {
+        self.status == "pending"
+    }
+
+    /// A command that awaits approval can hold the user's own secrets, so every entry passes
+    /// through here as it is read.
+    pub(crate) fn mask_in(entry: &mut Entry) {
+        fn mask(value: &mut Value) {
+            match value {
+                Value::String(text) => *text = mask_patterns(text),
+                Value::Array(items) => items.iter_mut().for_each(mask),
+                Value::Object(fields) => fields.values_mut().for_each(mask),
+                _ => {}
+            }
+        }
+        if let Some((_, key)) = locate(entry) {
+            mask(&mut entry.0["message"][key]);
+        }
+    }
+}
+
+fn locate(entry: &Entry) -> Option<(CardKind, &'static str)> {
+    match entry.0["message"].text("type").filter(|_| entry.is_from_bot())? {
+        "auto-review-approval" => Some((CardKind::AutoReviewApproval, "approval")),
+        "local-tool-permission" => Some((CardKind::LocalToolPermission, "ask")),
+        _ => None,
+    }
+}
+
+impl fmt::Display for Card {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { status, entry_id, request_id, .. } = self;
+        write!(f, "[approval {status}] entry {entry_id}, request {request_id}")?;
+        for (name, value) in &self.fields {
+            write!(f, "\n  {name}: {}", value.replace('\n', "\n    "))?;
+        }
+        if self.truncated {
+            f.write_str("\n  (cut short; it can be accepted only in the app)")?;
+        }
+        Ok(())
+    }
+}

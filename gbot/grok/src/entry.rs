@@ -1,0 +1,103 @@
+//! One entry of a chat.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::{Card, wire::json::Lenient};
+
+/// Kept as the service sent it, so that unknown kinds and fields pass through.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Entry(pub Value);
+
+impl Entry {
+    pub fn id(&self) -> &str {
+        self.0.text("id").unwrap_or_default()
+    }
+
+    pub fn kind(&self) -> &str {
+        self.0.text("kind").unwrap_or("unknown")
+    }
+
+    pub fn role(&self) -> Option<&str> {
+        self.0.text("role").or(self.is_from_bot().then_some("assistant"))
+    }
+
+    /// The bot that spoke, where the entry says so, as in a group.
+    pub fn author(&self) -> Option<&str> {
+        ["author", "fromAgent"].iter().find_map(|key| self.0.text(key).or(self.0[key].text("name")))
+    }
+
+    pub fn timestamp_ms(&self) -> Option<u64> {
+        self.0.number("timestampMs")
+    }
+
+    /// The id of the turn that it belongs to.
+    pub fn turn_id(&self) -> Option<&str> {
+        self.0.text("requestId")
+    }
+
+    pub fn nonce(&self) -> Option<&str> {
+        self.0.text("clientNonce")
+    }
+
+    /// Whether the bot addressed it to the user, as opposed to narration and tool calls.
+    pub fn is_from_bot(&self) -> bool {
+        self.kind() == "send-message"
+    }
+
+    pub fn is_hidden(&self) -> bool {
+        self.0.flag("hidden")
+    }
+
+    pub fn is_streaming(&self) -> bool {
+        self.0.flag("isStreaming") || self.0.flag("streaming")
+    }
+
+    pub fn is_omitted(&self) -> bool {
+        self.0.flag("bodyOmitted")
+    }
+
+    /// Whether it is a question, form or card rather than a statement.
+    pub fn asks(&self) -> bool {
+        self.0["message"].text("type").is_some_and(|kind| !matches!(kind, "text" | "attachment"))
+    }
+
+    /// What a person would read. Questions, cards and files get a description.
+    pub fn text(&self) -> String {
+        if self.is_omitted() {
+            return "[not shown: the service left this entry out; read it in the app]".to_owned();
+        }
+        if let Some(card) = Card::of(self) {
+            return card.to_string();
+        }
+        let body = self.0.get("message").filter(|it| it.is_object()).unwrap_or(&self.0);
+        match body.text("type").unwrap_or(self.kind()) {
+            "text" | "message" | "send-message" => words(body),
+            "widget" => question(body.get("widget").unwrap_or(body)),
+            kind => format!("[{kind}] {}", words(body)).trim_end().to_owned(),
+        }
+    }
+}
+
+fn question(widget: &Value) -> String {
+    let options = widget.list("options").iter().map(|option| format!("\n- {}", words(option)));
+    format!("[question] {}{}", words(widget), String::from_iter(options))
+}
+
+/// The text of a string, of a list of parts, or of the first field that usually holds some.
+fn words(value: &Value) -> String {
+    const FIELDS: [&str; 11] = [
+        "content", "text", "prompt", "message", "label", "title", "summary", "fileName", "name",
+        "url", "value",
+    ];
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Array(parts) => parts.iter().map(words).collect::<Vec<_>>().join("\n"),
+        Value::Object(fields) => {
+            let nested = value.text("type").and_then(|kind| fields.get(kind));
+            let known = FIELDS.iter().filter_map(|key| fields.get(*key)).chain(nested);
+            known.map(words).find(|text| !text.is_empty()).unwrap_or_default()
+        }
+        _ => String::new(),
+    }
+}

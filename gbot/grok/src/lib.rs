@@ -1,0 +1,40 @@
+//! A client for Grok Bot. It blocks, writes no file, and knows nothing of command lines or MCP.
+//!
+//! - `login` finds the user's credentials, and `policy` says where they may go.
+//! - `wire` holds every shape of the two transports, behind [`Directory`] and `Chat`.
+//! - [`Client`] chooses between them, and builds sending, reading and waiting on top.
+//!
+//! Known secrets are masked in everything that comes back. Remote text is otherwise as it came:
+//! pass it through [`text::printable`] before it reaches a terminal.
+
+mod card;
+mod client;
+mod delivery;
+mod entry;
+mod env;
+mod error;
+mod login;
+mod policy;
+mod roster;
+mod secrets;
+pub mod text;
+mod transcript;
+mod turn;
+mod wire;
+
+pub use card::{Card, CardKind};
+pub use client::Client;
+pub use delivery::{Delivery, Message, Receipt};
+pub use entry::Entry;
+pub use env::{Env, VARIABLES};
+pub use error::{Error, Reason, Result};
+pub use login::{AppSession, LoginReport};
+pub use roster::{Bot, Changes, Directory, Kind, Profile, Roster, Via, find_one};
+pub use transcript::{MAX_ENTRIES, Selection, Slice, Tail};
+pub use turn::{Turn, TurnState};
+pub use wire::Skill;
+
+/// Milliseconds since the Unix epoch, the unit of every time on the wire.
+pub fn now_ms() -> u64 {
+    std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64)
+}

@@ -1,0 +1,111 @@
+//! Keeps credentials out of everything that is shown or stored.
+
+use std::{
+    cmp::Reverse,
+    sync::{LazyLock, PoisonError, RwLock},
+};
+
+use regex_lite::Regex;
+use serde_json::Value;
+
+use crate::text;
+
+const MASK: &str = "[redacted]";
+
+/// A shorter value, such as a header's `1`, is masked in errors only: it would garble a chat.
+const DISTINCTIVE: usize = 8;
+
+/// Each pattern keeps its first group. None runs past a space or a shell operator into further
+/// words, so masking cannot hide part of a command that awaits approval.
+static PATTERNS: LazyLock<Regex> = LazyLock::new(|| {
+    let value = r"[\w.~+/=%:-]+";
+    let is = r#"\\?["']?[ \t]*[:=][ \t]*\\?["']?"#;
+    let patterns = [
+        format!(r"(cookie{is}){value}(?:; ?[\w.-]+={value})*"),
+        format!(r"(authorization{is})(?:(?:bearer|basic) +)?{value}"),
+        format!(r"(bearer +){value}"),
+        format!(r"((?:token|secret|password|passwd|verifier|api[_-]?key){is}){value}"),
+        r"(://)[\w.%-]+:[\w.~+=%-]+@".to_owned(),
+        r"()\beyJ[\w-]+\.[\w-]+\.[\w-]*".to_owned(),
+    ];
+    Regex::new(&format!("(?i){}", patterns.join("|"))).expect("the patterns are valid")
+});
+
+/// Every secret value seen so far, longest first so that none is masked in part.
+#[derive(Default)]
+pub struct Secrets(RwLock<Vec<String>>);
+
+impl Secrets {
+    pub fn add(&self, secret: &str) {
+        let mut known = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        if !secret.is_empty() && !known.iter().any(|known| known == secret) {
+            known.push(secret.to_owned());
+            known.sort_by_key(|known| Reverse(known.len()));
+        }
+    }
+
+    /// Masks known values in ordinary text.
+    pub fn mask(&self, text: &mut String) {
+        self.mask_from(DISTINCTIVE, text);
+    }
+
+    pub fn mask_json(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => self.mask(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.mask_json(item)),
+            Value::Object(fields) => fields.values_mut().for_each(|field| self.mask_json(field)),
+            _ => {}
+        }
+    }
+
+    /// Turns a server's complaint into one short line. It masks first, since a secret that
+    /// was cut in two would no longer match.
+    pub fn quote(&self, complaint: &str) -> String {
+        let mut line = text::one_line(complaint);
+        self.mask_from(1, &mut line);
+        text::shortened(&mask_patterns(text::head(&line, 4096)), 300).into_owned()
+    }
+
+    fn mask_from(&self, shortest: usize, text: &mut String) {
+        let known = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        for secret in known.iter().take_while(|secret| secret.len() >= shortest) {
+            if text.contains(secret) {
+                *text = text.replace(secret, MASK);
+            }
+        }
+    }
+}
+
+/// Masks whatever looks like a credential.
+pub fn mask_patterns(text: &str) -> String {
+    PATTERNS.replace_all(text, format!("$1$2$3$4$5$6{MASK}")).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn patterns_mask_the_value_and_nothing_after_it() {
+        for (text, masked) in [
+            ("Cookie: a=one; b=two; rm -r x", "Cookie: [redacted]; rm -r x"),
+            ("authorization: Basic dXNlcg== next", "authorization: [redacted] next"),
+            (r#"{"gatewayToken":"abc","n":1}"#, r#"{"gatewayToken":"[redacted]","n":1}"#),
+            ("API_KEY=abc&&reboot", "API_KEY=[redacted]&&reboot"),
+            ("see eyJhbGc.eyJzdWI.c2ln now", "see [redacted] now"),
+            ("the token expired", "the token expired"),
+        ] {
+            assert_eq!(mask_patterns(text), masked);
+        }
+    }
+
+    #[test]
+    fn a_secret_across_the_cut_leaves_no_part() {
+        let secrets = Secrets::default();
+        secrets.add("ZZZZZZZZZZZZZZZZ");
+        for padding in 280..305 {
+            let quoted = secrets.quote(&format!("{}ZZZZZZZZZZZZZZZZ", "x".repeat(padding)));
+            assert!(!quoted.contains('Z'), "{quoted}");
+        }
+    }
+}

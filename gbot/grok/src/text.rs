@@ -1,0 +1,45 @@
+//! Making remote text fit to show.
+
+use std::borrow::Cow;
+
+/// A character that moves the cursor, starts an escape sequence or reverses the text around it.
+pub fn is_control(c: char) -> bool {
+    (c.is_control() && c != '\n' && c != '\t')
+        || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Drops escape sequences and controls, and keeps line breaks and tabs.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_control) {
+        return text.into();
+    }
+    // Line by line, so that a sequence with no end cannot swallow the rest of the output.
+    let strip = |line| anstream::adapter::strip_str(line).to_string().replace(is_control, "");
+    text.split('\n').map(strip).collect::<Vec<_>>().join("\n").into()
+}
+
+/// Spells controls out instead, for text of which no part may be hidden.
+pub fn spelled_out(text: &str) -> String {
+    let spell =
+        |c: char| if is_control(c) { c.escape_default().collect() } else { String::from(c) };
+    text.chars().map(spell).collect()
+}
+
+pub fn one_line(text: &str) -> String {
+    printable(text).split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// The first `limit` characters.
+pub fn head(text: &str, limit: usize) -> &str {
+    text.char_indices().nth(limit).map_or(text, |(end, _)| &text[..end])
+}
+
+/// The first `limit` characters, with an ellipsis if there were more.
+pub fn shortened(text: &str, limit: usize) -> Cow<'_, str> {
+    let head = head(text, limit);
+    if head.len() == text.len() { text.into() } else { format!("{head}…").into() }
+}
+
+pub fn without_bom(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
+}

@@ -1,0 +1,196 @@
+//! Reading a chat. The service only pages backwards, so every read starts at the newest entry.
+
+use std::{
+    collections::{HashMap, HashSet},
+    ops::ControlFlow,
+    time::Duration,
+};
+
+use crate::{Bot, Card, Client, Entry, Reason, Result, wire::Gateway};
+
+/// How far back one read goes.
+pub const MAX_ENTRIES: usize = 500_000;
+const PAGE: usize = 200;
+/// A poll's first page. Changes in place are noticed within it.
+const POLL_PAGE: usize = 50;
+/// How far this machine's clock may be ahead of the service's.
+const CLOCK_SKEW_MS: u64 = 5 * 60 * 1000;
+
+#[derive(Clone, Copy)]
+pub enum Selection<'a> {
+    Newest,
+    /// The entries that directly follow this one. An empty id stands before the first.
+    After(&'a str),
+    /// The entries that directly precede this one.
+    Before(&'a str),
+}
+
+pub struct Slice {
+    /// Oldest first.
+    pub entries: Vec<Entry>,
+    /// The limit left entries out: newer ones for [`Selection::After`], else older ones.
+    pub more: bool,
+    /// The `After` entry is gone, as when a chat is cleared, so these are the newest instead.
+    pub gap: bool,
+}
+
+impl Client {
+    pub fn read(&self, bot: &Bot, selection: Selection, limit: usize) -> Result<Slice> {
+        // Newest first. One entry beyond the limit shows that there is more.
+        let mut kept = Vec::new();
+        let mut found = matches!(selection, Selection::After(""));
+        let first_page = limit.saturating_add(1).min(PAGE);
+        self.walk_back(bot, first_page, |page| {
+            for entry in page.into_iter().rev() {
+                match selection {
+                    Selection::After(id) if entry.id() == id && !found => {
+                        found = true;
+                        return ControlFlow::Break(());
+                    }
+                    Selection::Before(id) if !found => found = entry.id() == id,
+                    _ => kept.push(entry),
+                }
+            }
+            let enough = kept.len() > limit && !matches!(selection, Selection::After(_));
+            if enough { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        })?;
+
+        let more = kept.len() > limit;
+        let slice = match selection {
+            Selection::Before(id) if !found => {
+                return Err(Reason::NotFound.error(format!("the chat has no entry {id:?}")));
+            }
+            Selection::After(_) if found => {
+                Slice { entries: kept.into_iter().rev().take(limit).collect(), more, gap: false }
+            }
+            _ => {
+                let gap = matches!(selection, Selection::After(_));
+                kept.truncate(limit);
+                kept.reverse();
+                Slice { entries: kept, more: more && !gap, gap }
+            }
+        };
+        Ok(slice)
+    }
+
+    /// An entry and the replies under it. Only the box knows these.
+    pub fn read_rooted(&self, bot: &Bot, root: &str) -> Result<Vec<Entry>> {
+        let mut entries = Gateway(&self.link, bot).rooted_thread(root)?;
+        entries.iter_mut().for_each(Card::mask_in);
+        Ok(entries)
+    }
+
+    /// Hands over what arrives or changes after `seen`, until `show` breaks, the client is
+    /// cancelled or its time is up. It outlasts failures that may pass.
+    pub fn follow(
+        &self,
+        bot: &Bot,
+        seen: Vec<Entry>,
+        mut show: impl FnMut(Result<Vec<Entry>>) -> ControlFlow<()>,
+    ) -> Result<()> {
+        let mut tail = Tail::after(seen);
+        let mut pace = Pace::default();
+        while self.link.pause(pace.next()) {
+            let news = match tail.refresh(self, bot) {
+                Err(error) if !error.reason.is_transient() => return Err(error),
+                Ok(news) if news.is_empty() => continue,
+                news => news,
+            };
+            if news.is_ok() {
+                pace = Pace::default();
+            }
+            tail.entries.drain(..tail.entries.len().saturating_sub(PAGE));
+            if show(news).is_break() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Visits pages from the newest back, and says whether it saw the start of the chat.
+    fn walk_back(
+        &self,
+        bot: &Bot,
+        first_page: usize,
+        mut visit: impl FnMut(Vec<Entry>) -> ControlFlow<()>,
+    ) -> Result<bool> {
+        let chat = self.chat(bot);
+        let (mut limit, mut before) = (first_page, None);
+        for _ in 0..=MAX_ENTRIES / PAGE {
+            let mut page = chat.page(limit, before)?;
+            if before.is_some() && page.before >= before {
+                return Err(Reason::BadResponse.error("the service's pages do not advance"));
+            }
+            page.entries.iter_mut().for_each(Card::mask_in);
+            if visit(page.entries).is_break() || page.before.is_none() {
+                return Ok(page.before.is_none());
+            }
+            (limit, before) = (PAGE, page.before);
+        }
+        Err(Reason::Unsupported.error(format!("gbot reads back at most {MAX_ENTRIES} entries")))
+    }
+}
+
+/// The end of a chat, kept current with as few pages as it takes.
+pub struct Tail {
+    entries: Vec<Entry>,
+    /// With nothing read yet, the first refresh goes back to this time.
+    since_ms: u64,
+}
+
+impl Tail {
+    pub fn since(time_ms: u64) -> Self {
+        Self { entries: Vec::new(), since_ms: time_ms.saturating_sub(CLOCK_SKEW_MS) }
+    }
+
+    /// Continues from entries that were read already.
+    pub fn after(entries: Vec<Entry>) -> Self {
+        Self { entries, since_ms: 0 }
+    }
+
+    pub fn entries(&self) -> &[Entry] {
+        &self.entries
+    }
+
+    /// Returns the entries that are new or have changed.
+    pub fn refresh(&mut self, client: &Client, bot: &Bot) -> Result<Vec<Entry>> {
+        let known: HashMap<_, _> = self.entries.iter().map(|entry| (entry.id(), entry)).collect();
+        let is_old = |entry: &Entry| {
+            known.contains_key(entry.id())
+                || entry.timestamp_ms().is_some_and(|at| at < self.since_ms)
+        };
+        let mut fresh = Vec::new();
+        let whole = client.walk_back(bot, POLL_PAGE, |page| {
+            let reached = page.iter().any(is_old);
+            fresh.extend(page.into_iter().rev());
+            if reached { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        })?;
+        fresh.reverse();
+        // A page can reach back past the oldest entry known, and what lies there is not news.
+        let oldest = self.entries.first();
+        fresh.drain(..fresh.iter().position(|entry| Some(entry) == oldest).unwrap_or(0));
+
+        let is_news = |entry: &&Entry| known.get(entry.id()) != Some(entry);
+        let news = fresh.iter().filter(is_news).cloned().collect();
+        let read_again: HashSet<_> = fresh.iter().map(Entry::id).collect();
+        self.entries.retain(|entry| !whole && !read_again.contains(entry.id()));
+        self.entries.append(&mut fresh);
+        Ok(news)
+    }
+}
+
+/// Pauses between polls: short while things happen, a second once they do not.
+pub struct Pace(Duration);
+
+impl Default for Pace {
+    fn default() -> Self {
+        Self(Duration::from_millis(100))
+    }
+}
+
+impl Pace {
+    pub fn next(&mut self) -> Duration {
+        let longer = (self.0 * 3 / 2).min(Duration::from_secs(1));
+        std::mem::replace(&mut self.0, longer)
+    }
+}

@@ -1,0 +1,94 @@
+//! The service's methods and shapes. Grok Bot has no public API and changes often, so they are
+//! kept here and read leniently.
+
+mod account;
+mod gateway;
+mod http;
+pub mod json;
+mod link;
+
+use serde_json::Value;
+
+pub use account::Account;
+pub use gateway::{Gateway, Skill};
+use json::Lenient;
+pub use link::Link;
+
+use crate::{Card, Entry, Error, Message, Profile, Reason, Result};
+
+/// Talking to one bot, on either transport.
+pub trait Chat {
+    /// Sends once. `Ok` means accepted.
+    fn send(&self, message: &Message) -> Result<Value>;
+    fn send_status(&self, nonce: &str) -> Result<SendStatus>;
+    /// The newest `limit` entries whose `seq` is below `before`.
+    fn page(&self, limit: usize, before: Option<u64>) -> Result<Page>;
+    fn activity(&self) -> Result<Activity>;
+    /// Grants once or denies; never for always.
+    fn answer(&self, card: &Card, accept: bool) -> Result<()>;
+}
+
+pub enum SendStatus {
+    Accepted,
+    Rejected(String),
+    Pending,
+    NoRecord,
+}
+
+pub struct Page {
+    /// Oldest first.
+    pub entries: Vec<Entry>,
+    /// Where the next older page starts, unless this is the first of the chat.
+    pub before: Option<u64>,
+}
+
+pub struct Activity {
+    pub is_running: bool,
+    pub awaits_user: bool,
+    pub last_settlement: Option<Settlement>,
+}
+
+#[derive(Clone)]
+pub struct Settlement {
+    pub turn_id: Option<String>,
+    pub nonce: Option<String>,
+    pub outcome: String,
+    pub at_ms: Option<u64>,
+}
+
+impl Activity {
+    fn parse(state: &Value, awaiting: &str) -> Self {
+        let busy = ["isRunning", "isRunningTurn", "isComposingMessage", "hasRunningSubagents"];
+        let last_settlement = state.get("lastTurnSettlement").map(|last| Settlement {
+            turn_id: last.text("turnId").map(str::to_owned),
+            nonce: last.text("clientNonce").map(str::to_owned),
+            outcome: last.string("outcome").to_ascii_lowercase(),
+            at_ms: last.number("settledAtMs"),
+        });
+        let is_running = busy.iter().any(|key| state.flag(key));
+        Self { is_running, awaits_user: state.flag(awaiting), last_settlement }
+    }
+}
+
+fn parse_profile(agent: &Value) -> Profile {
+    Profile {
+        name: agent.string("name"),
+        title: agent.string("title"),
+        description: agent.string("description"),
+        avatar_shape: agent.string("avatarShape"),
+        avatar_color: agent.string("avatarColor"),
+    }
+}
+
+/// `request` with the fields of `more` added.
+fn with(mut request: Value, more: impl serde::Serialize) -> Value {
+    if let (Some(fields), Value::Object(more)) = (request.as_object_mut(), serde_json::json!(more))
+    {
+        fields.extend(more);
+    }
+    request
+}
+
+fn unexpected(method: &str) -> Error {
+    Reason::BadResponse.error(format!("{method}: the answer has an unknown shape"))
+}

@@ -1,0 +1,65 @@
+//! What the command line reads besides its arguments: stdin, files and the user's yes.
+
+use std::{
+    io::{self, IsTerminal, Read, Write},
+    path::{Path, PathBuf},
+};
+
+use gbot_grok::text::without_bom;
+
+use crate::{Reason, Result, ops::send::MAX_MESSAGE_BYTES};
+
+pub fn message(words: &[String], attachments: &[PathBuf]) -> Result<String> {
+    let mut message = match words {
+        [] if !attachments.is_empty() => String::new(),
+        [] if io::stdin().is_terminal() => {
+            return Err(Reason::Usage.error("give the message as arguments, or pipe it in"));
+        }
+        [] => read_text("stdin", io::stdin())?,
+        [only] if only == "-" => read_text("stdin", io::stdin())?,
+        words => words.join(" "),
+    };
+    for path in attachments {
+        let content = read_file(path)?;
+        // Longer than any run of backticks inside, so that the file cannot end its own block.
+        let longest = content.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+        let fence = "`".repeat(longest.max(2) + 1);
+        let name = path.file_name().unwrap_or_default().display();
+        message +=
+            &format!("\n\nFile {name}:\n{fence}\n{}\n{fence}", content.trim_end_matches('\n'));
+    }
+    Ok(message)
+}
+
+pub fn skill(path: &Path) -> Result<String> {
+    if path.is_dir() { read_file(&path.join("SKILL.md")) } else { read_file(path) }
+}
+
+/// Asks before deleting, unless the user said not to or is not at a terminal.
+pub fn confirm(yes: bool) -> impl FnOnce(&str) -> Result<bool> {
+    move |what| {
+        if yes || !io::stdin().is_terminal() {
+            return Ok(true);
+        }
+        write!(io::stderr(), "Delete {what}? This cannot be undone. [y/N] ")?;
+        let mut answer = String::new();
+        io::stdin().read_line(&mut answer)?;
+        Ok(matches!(&*answer.trim().to_lowercase(), "y" | "yes"))
+    }
+}
+
+fn read_file(path: &Path) -> Result<String> {
+    read_text(&path.display().to_string(), fs_err::File::open(path)?)
+}
+
+fn read_text(name: &str, source: impl Read) -> Result<String> {
+    let mut bytes = Vec::new();
+    source.take(MAX_MESSAGE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > MAX_MESSAGE_BYTES {
+        return Err(Reason::Usage.error(format!("{name} is over 1 MiB")));
+    }
+    match str::from_utf8(without_bom(&bytes)) {
+        Ok(text) if !text.contains('\0') => Ok(text.replace("\r\n", "\n").replace('\r', "\n")),
+        _ => Err(Reason::Usage.error(format!("{name} is not UTF-8 text")).hint("save it as UTF-8")),
+    }
+}

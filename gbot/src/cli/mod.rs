@@ -1,0 +1,129 @@
+//! The command line: parse, run one operation, print.
+
+mod args;
+mod input;
+mod output;
+
+use std::{ops::ControlFlow, process::ExitCode};
+
+use clap::Parser;
+use gbot_grok::{Kind, MAX_ENTRIES};
+
+use args::{Approvals, Bots, Cli, Command, Groups, Skills};
+use output::Format;
+
+use crate::{
+    Context, Reason, Report, Result, mcp,
+    ops::{
+        approvals, doctor, history,
+        roster::{self, Membership},
+        send, skills, thread, verify,
+    },
+};
+
+pub fn run() -> ExitCode {
+    let Cli { command, json, ndjson } = Cli::parse();
+    let mut context = Context::of_process();
+    let format = Format::of(json, ndjson);
+    if ndjson {
+        context.progress = output::progress;
+    }
+    match dispatch(command, &mut context, format) {
+        Ok(None) => ExitCode::SUCCESS,
+        Ok(Some(report)) => format.finish(&report),
+        Err(error) if error.reason == Reason::Usage => {
+            output::talk("error", &error.message);
+            ExitCode::from(2)
+        }
+        Err(error) => format.finish(&error.into()),
+    }
+}
+
+/// A command that prints as it goes returns no report.
+fn dispatch(command: Command, context: &mut Context, format: Format) -> Result<Option<Report>> {
+    let report = match command {
+        Command::Send { mut input, words, attach, options } => {
+            options.apply(context)?;
+            input.message = input::message(&words, &attach)?;
+            send::send(context, &input)
+        }
+        Command::Verify { input, options } => {
+            options.apply(context)?;
+            verify::verify(context, &input)
+        }
+        Command::Thread { mut input, all, follow, root, options } => {
+            options.apply(context)?;
+            input.limit = input.limit.or(all.then_some(MAX_ENTRIES));
+            if follow {
+                let show = |report| match format.streaming().print(&report) {
+                    Ok(()) => ControlFlow::Continue(()),
+                    Err(_) => ControlFlow::Break(()),
+                };
+                return thread::follow(context, &input, show).map(|()| None);
+            }
+            match root {
+                Some(root) => thread::rooted(context, &input, &root),
+                None => thread::raw(context, &input),
+            }
+        }
+        Command::Bots(family) => {
+            family.backend.apply(context)?;
+            bots(context, family.command)
+        }
+        Command::Groups(family) => {
+            family.backend.apply(context)?;
+            groups(context, family.command)
+        }
+        Command::Approvals(family) => {
+            family.backend.apply(context)?;
+            match family.command {
+                Approvals::List(input) => approvals::list(context, &input),
+                Approvals::Respond(input) => approvals::respond(context, &input),
+            }
+        }
+        Command::Skills(family) => {
+            family.backend.apply(context)?;
+            match family.command {
+                Skills::List => skills::list(context),
+                Skills::Add { path } => skills::add(context, &input::skill(&path)?),
+                Skills::Remove(it) => skills::remove(context, &it.target, input::confirm(it.yes)),
+            }
+        }
+        Command::History { input, history_dir } => {
+            context.history_dir = history_dir.or(context.history_dir.take());
+            history::search(context, &input)
+        }
+        Command::Doctor { offline, backend } => {
+            backend.apply(context)?;
+            doctor::doctor(context, offline)
+        }
+        Command::Mcp => return mcp::serve_stdio(context.clone()).map(|()| None),
+    };
+    report.map(Some)
+}
+
+fn bots(context: &Context, command: Bots) -> Result<Report> {
+    match command {
+        Bots::List => roster::list(context, Some(Kind::Bot)),
+        Bots::Get(it) => roster::get(context, &it.target, false),
+        Bots::Create(profile) => roster::create_bot(context, profile),
+        Bots::Update(input) => roster::update(context, input, false),
+        Bots::Delete(it) => roster::delete(context, &it.target, false, input::confirm(it.yes)),
+    }
+}
+
+fn groups(context: &Context, command: Groups) -> Result<Report> {
+    let change = |group: String, change| roster::change_members(context, &group, change);
+    match command {
+        Groups::List => roster::list(context, Some(Kind::Group)),
+        Groups::Get(it) => roster::get(context, &it.target, true),
+        Groups::Create { profile, members } => {
+            roster::create_group(context, profile, &members.member)
+        }
+        Groups::Update(input) => roster::update(context, input, true),
+        Groups::Set { group, members } => change(group, Membership::Set(members.member)),
+        Groups::Add { group, bot } => change(group, Membership::Add(bot)),
+        Groups::Remove { group, bot } => change(group, Membership::Remove(bot)),
+        Groups::Delete(it) => roster::delete(context, &it.target, true, input::confirm(it.yes)),
+    }
+}

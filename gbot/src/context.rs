@@ -1,0 +1,109 @@
+//! What an operation may use besides its input.
+
+use std::{
+    io::{self, Write},
+    path::PathBuf,
+};
+
+use gbot_grok::{Client, Directory, Env, text::printable};
+use serde_json::Value;
+
+use crate::{Reason, Result, files::Files, history::History};
+
+/// The variables that this crate reads, on top of [`gbot_grok::VARIABLES`].
+pub const VARIABLES: &[&str] = &[
+    "GROK_BOT_AGENTS_DIR",
+    "GROK_BOT_HISTORY",
+    "GROK_BOT_HISTORY_DIR",
+    "GROK_BOT_MAX_HOPS",
+    "USER",
+    "USERNAME",
+];
+
+#[derive(Clone, Default)]
+pub enum Backend {
+    /// The service if there is a login, else bot files if there are any.
+    #[default]
+    Auto,
+    Service,
+    /// Bot files, in this folder or wherever they are found.
+    Files(Option<PathBuf>),
+}
+
+#[derive(Clone)]
+pub struct Context {
+    pub env: Env,
+    pub grok: Client,
+    pub backend: Backend,
+    pub keeps_history: bool,
+    pub history_dir: Option<PathBuf>,
+    /// How many characters of a bot's reply a report may hold.
+    pub reply_limit: usize,
+    /// Told of each step of a long operation.
+    pub progress: fn(Value),
+}
+
+impl Context {
+    pub fn of_process() -> Self {
+        Self::new(Env::of_process(VARIABLES))
+    }
+
+    pub fn new(env: Env) -> Self {
+        Self {
+            grok: Client::new(env.clone(), warn),
+            backend: Backend::Auto,
+            keeps_history: env.is_on("GROK_BOT_HISTORY"),
+            history_dir: env.path("GROK_BOT_HISTORY_DIR"),
+            reply_limit: usize::MAX,
+            progress: drop,
+            env,
+        }
+    }
+
+    pub fn state_dir(&self) -> Result<PathBuf> {
+        let home = self
+            .env
+            .home()
+            .ok_or_else(|| Reason::Settings.error("HOME is not an absolute path"))?;
+        Ok(home.join(".grok-bot-cli"))
+    }
+
+    pub(crate) fn history(&self) -> Result<History> {
+        Ok(History::in_folder(self.history_dir.clone().map_or_else(|| self.state_dir(), Ok)?))
+    }
+
+    /// The service, for what bot files cannot do.
+    pub fn service(&self) -> Result<&Client> {
+        if let Backend::Files(_) = self.backend {
+            let why = "bot files hold only bots and groups; this needs the service";
+            return Err(Reason::Unsupported.error(why).hint("leave out --files and --dir"));
+        }
+        Ok(&self.grok)
+    }
+
+    pub fn directory(&self) -> Result<Box<dyn Directory + '_>> {
+        match &self.backend {
+            Backend::Files(Some(root)) => Ok(Box::new(Files::create(root)?)),
+            Backend::Files(None) => match Files::find(&self.env) {
+                Some(files) => Ok(Box::new(files)),
+                None => Err(Reason::NotFound
+                    .error("no folder of bot files was found")
+                    .hint("name one with --dir or GROK_BOT_AGENTS_DIR")),
+            },
+            Backend::Auto => {
+                let login = self.grok.login()?;
+                // A broken session is reported. Falling back would edit the wrong bots.
+                match (!login.is_usable() && !login.app.present).then(|| Files::find(&self.env)) {
+                    Some(Some(files)) => Ok(Box::new(files)),
+                    _ => self.grok.directory(),
+                }
+            }
+            Backend::Service => self.grok.directory(),
+        }
+    }
+}
+
+pub fn warn(message: &str) {
+    // There is nowhere left to report a closed stderr.
+    let _ = writeln!(io::stderr(), "warning: {}", printable(message));
+}

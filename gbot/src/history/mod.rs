@@ -1,0 +1,174 @@
+//! The local record of messages: one JSON object a line, kept only if the user turns it on.
+
+mod reverse;
+
+use std::{
+    borrow::Cow,
+    collections::HashSet,
+    hash::{DefaultHasher, Hash, Hasher},
+    ops::ControlFlow,
+    path::PathBuf,
+};
+
+use gbot_grok::{Bot, Entry, now_ms, text::without_bom};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Context, Result, context::warn, state};
+
+const FORMAT: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Row<'a> {
+    version: u32,
+    #[serde(borrow)]
+    pub recorded_at: Cow<'a, str>,
+    #[serde(borrow)]
+    event: Cow<'a, str>,
+    #[serde(borrow)]
+    pub target: Target<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    root_id: Option<String>,
+    #[serde(borrow)]
+    pub role: Cow<'a, str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    message_id: Option<String>,
+    /// When the message was written. Older rows may hold a number.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timestamp: Option<Value>,
+    #[serde(borrow)]
+    pub text: Cow<'a, str>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Target<'a> {
+    #[serde(borrow)]
+    pub id: Cow<'a, str>,
+    #[serde(borrow)]
+    pub name: Cow<'a, str>,
+    #[serde(borrow)]
+    kind: Cow<'a, str>,
+}
+
+impl<'a> Row<'a> {
+    pub fn sent(bot: &'a Bot, message_id: &str, text: &'a str) -> Self {
+        let now = iso_time(now_ms());
+        let kind = bot.kind.to_string().into();
+        Self {
+            version: FORMAT,
+            timestamp: Some(now.clone().into()),
+            recorded_at: now.into(),
+            event: "send".into(),
+            target: Target { id: bot.id.as_str().into(), name: bot.name().into(), kind },
+            root_id: None,
+            role: "user".into(),
+            message_id: Some(message_id.to_owned()),
+            text: text.into(),
+        }
+    }
+
+    /// A prompt goes by its nonce, so that it matches the row written when it was sent.
+    fn read(bot: &'a Bot, entry: &'a Entry, root: Option<&str>) -> Self {
+        Self {
+            event: "thread".into(),
+            root_id: root.map(str::to_owned),
+            role: entry.role().unwrap_or(entry.kind()).into(),
+            timestamp: entry.timestamp_ms().map(|at| iso_time(at).into()),
+            text: entry.text().into(),
+            ..Self::sent(bot, entry.nonce().unwrap_or(entry.id()), "")
+        }
+    }
+
+    /// Equal for two rows of the same message.
+    fn identity(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        let unnamed_at = self.message_id.is_none().then_some(&self.recorded_at);
+        (&self.target.id, &self.message_id, unnamed_at, &self.text).hash(&mut hasher);
+        hasher.finish()
+    }
+}
+
+pub struct History {
+    pub path: PathBuf,
+}
+
+impl History {
+    pub fn in_folder(folder: PathBuf) -> Self {
+        Self { path: folder.join("history.jsonl") }
+    }
+
+    /// Visits the newest `limit` distinct rows that are `wanted`, newest first.
+    pub fn search(
+        &self,
+        limit: usize,
+        wanted: impl Fn(&Row) -> bool,
+        mut visit: impl FnMut(Row),
+    ) -> Result<()> {
+        if !state::exists(&self.path)? {
+            return Ok(());
+        }
+        let mut seen = HashSet::new();
+        let mut bad = 0;
+        reverse::each_line(&mut fs_err::File::open(&self.path)?, |line| {
+            match parse(line) {
+                Some(row) if wanted(&row) && seen.insert(row.identity()) => visit(row),
+                None if !line.trim_ascii().is_empty() => bad += 1,
+                _ => {}
+            }
+            if seen.len() < limit { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        })?;
+        if bad > 0 {
+            warn(&format!("skipped {bad} unreadable row(s) of {}", self.path.display()));
+        }
+        Ok(())
+    }
+
+    /// Appends the rows that the file does not hold yet. They are all of one target.
+    fn add_new(&self, mut rows: Vec<Row>) -> Result<()> {
+        let mut file = state::open_locked(&self.path)?;
+        // Only what was read can be there already.
+        if let Some(first) = rows.first().filter(|row| row.event != "send") {
+            let target = memchr::memmem::Finder::new(first.target.id.as_bytes()).into_owned();
+            let mut missing: HashSet<_> = rows.iter().map(Row::identity).collect();
+            reverse::each_line(&mut file, |line| {
+                if let Some(row) = target.find(line).and_then(|_| parse(line)) {
+                    missing.remove(&row.identity());
+                }
+                if missing.is_empty() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            })?;
+            rows.retain(|row| missing.remove(&row.identity()));
+        }
+        Ok(state::append(&mut file, &rows)?)
+    }
+}
+
+pub fn record_entries(context: &Context, bot: &Bot, entries: &[Entry], root: Option<&str>) {
+    let is_final =
+        |entry: &&Entry| !(entry.is_streaming() || entry.is_omitted() || entry.is_hidden());
+    record(context, entries.iter().filter(is_final).map(|entry| Row::read(bot, entry, root)));
+}
+
+/// A failure only warns: the message itself has gone or come regardless.
+pub fn record<'a>(context: &Context, rows: impl IntoIterator<Item = Row<'a>>) {
+    if !context.keeps_history {
+        return;
+    }
+    let mut rows: Vec<_> = rows.into_iter().filter(|row| !row.text.is_empty()).collect();
+    rows.iter_mut().for_each(|row| context.grok.mask(row.text.to_mut()));
+    if !rows.is_empty()
+        && let Err(error) = context.history().and_then(|history| history.add_new(rows))
+    {
+        warn(&format!("history was not saved: {error}"));
+    }
+}
+
+fn parse(line: &[u8]) -> Option<Row<'_>> {
+    let line = str::from_utf8(without_bom(line)).ok()?;
+    serde_json::from_str(line).ok().filter(|row: &Row| row.version == FORMAT)
+}
+
+pub fn iso_time(ms: u64) -> String {
+    let time = i64::try_from(ms).ok().and_then(|ms| jiff::Timestamp::from_millisecond(ms).ok());
+    time.map(|time| format!("{time:.3}")).unwrap_or_default()
+}

@@ -1,0 +1,73 @@
+//! A bot's requests for permission. Only [`respond`] ever answers one.
+
+use gbot_grok::Client;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::{Context, Report, Result};
+
+#[derive(clap::Args, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ListInput {
+    /// The id, name or title of a bot or group
+    #[schemars(length(min = 1))]
+    pub target: String,
+}
+
+#[derive(clap::Args, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct RespondInput {
+    /// The id, name or title of the bot that asks
+    #[arg(long)]
+    #[schemars(length(min = 1))]
+    pub target: String,
+    /// The entry id of the pending approval
+    #[arg(long, value_name = "ID")]
+    #[schemars(length(min = 1))]
+    pub entry_id: String,
+    /// The request id of the same approval
+    #[arg(long, value_name = "ID")]
+    #[schemars(length(min = 1))]
+    pub request_id: String,
+    /// Accepting grants this one request, never future ones
+    #[arg(long, value_enum)]
+    pub decision: Decision,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Decision {
+    Accept,
+    Decline,
+}
+
+pub fn list(context: &Context, input: &ListInput) -> Result<Report> {
+    let grok = context.service()?;
+    let bot = grok.find(&input.target)?;
+    let mut report =
+        Report::list(&grok.pending_cards(&bot)?, "No pending approvals.", ToString::to_string);
+    report.data = json!({
+        "target": {"id": bot.id, "name": bot.name()},
+        "approvals": report.data,
+        "coverage": format!("the latest {} entries", Client::CARD_WINDOW),
+    });
+    Ok(report)
+}
+
+pub fn respond(context: &Context, input: &RespondInput) -> Result<Report> {
+    let RespondInput { target, entry_id, request_id, decision } = input;
+    let grok = context.service()?;
+    let bot = grok.find(target)?;
+    let accept = *decision == Decision::Accept;
+    grok.answer_card(&bot, entry_id, request_id, accept)?;
+    let data = json!({
+        "target": {"id": bot.id, "name": bot.name()},
+        "entryId": entry_id,
+        "requestId": request_id,
+        "decision": decision,
+        "delivery": "accepted",
+    });
+    let verb = if accept { "Accepted" } else { "Declined" };
+    Ok(Report::new(data, format!("{verb} request {request_id} of {}", bot.name())))
+}

@@ -1,0 +1,53 @@
+//! Searching the local history. It makes no call.
+
+use gbot_grok::text::one_line;
+use serde_json::{Value, json};
+
+use crate::{Context, Reason, Report, Result, history::Row};
+
+#[derive(clap::Args)]
+pub struct HistoryInput {
+    /// Only this bot or group, by id or by the name that it had
+    pub target: Option<String>,
+    /// Only messages that hold this text, in any letter case
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub search: Option<String>,
+    /// How many of the newest matches to show
+    #[arg(long, value_name = "N", default_value_t = 40)]
+    pub limit: usize,
+    /// Print where the history is kept
+    #[arg(long, conflicts_with_all = ["target", "search", "limit"])]
+    pub path: bool,
+}
+
+pub fn search(context: &Context, input: &HistoryInput) -> Result<Report> {
+    let history = context.history()?;
+    if input.path {
+        let path = std::path::absolute(&history.path)?.display().to_string();
+        return Ok(Report::new(json!({"path": path}), &path));
+    }
+    if input.limit == 0 {
+        return Err(Reason::Usage.error("the limit must be at least 1"));
+    }
+    let target = input.target.as_deref().map(|target| target.trim().to_lowercase());
+    let search = input.search.as_deref().map(str::to_lowercase);
+    let wanted = |row: &Row| {
+        target.as_ref().is_none_or(|target| {
+            row.target.id.eq_ignore_ascii_case(target) || row.target.name.to_lowercase() == *target
+        }) && search.as_ref().is_none_or(|search| row.text.to_lowercase().contains(search))
+    };
+    let mut found = Vec::new();
+    history.search(input.limit, wanted, |row| found.push((json!(row), block(&row))))?;
+
+    let (rows, blocks): (Vec<_>, Vec<_>) = found.into_iter().rev().unzip();
+    let text = if rows.is_empty() { "No messages.".to_owned() } else { blocks.join("\n") };
+    let is_off = rows.is_empty() && !context.keeps_history;
+    let note = is_off.then(|| "history is kept only while GROK_BOT_HISTORY=on".to_owned());
+    Ok(Report { data: rows.into(), note, ..Report::new((), text) })
+}
+
+fn block(row: &Row) -> String {
+    let time = row.timestamp.as_ref().and_then(Value::as_str).unwrap_or(&row.recorded_at);
+    let heading = one_line(&format!("{time} {} ({})", row.target.name, row.role));
+    format!("{heading}\n  {}", row.text.replace('\n', "\n  "))
+}

@@ -1,0 +1,14 @@
+//! The operations, each written once for the command line and for MCP.
+
+pub mod approvals;
+pub mod doctor;
+pub mod history;
+pub mod roster;
+pub mod send;
+pub mod skills;
+pub mod thread;
+pub mod verify;
+
+mod reply;
+
+pub use reply::WaitInput;

@@ -1,0 +1,50 @@
+//! The account's library of skills.
+
+use gbot_grok::{Skill, find_one, text::one_line};
+
+use crate::{Context, Reason, Report, Result};
+
+/// The service cuts a longer skill without saying so. It counts as JavaScript does.
+const MAX_UTF16_UNITS: usize = 100_000;
+
+pub fn list(context: &Context) -> Result<Report> {
+    let describe = |skill: &Skill| format!("{}\n  {}", line(skill), one_line(&skill.description));
+    Ok(Report::list(&context.service()?.skills()?, "No skills.", describe))
+}
+
+pub fn add(context: &Context, markdown: &str) -> Result<Report> {
+    if markdown.trim().is_empty() {
+        return Err(Reason::Refused.error("the skill is blank"));
+    }
+    if markdown.encode_utf16().count() > MAX_UTF16_UNITS {
+        return Err(Reason::Refused
+            .error("the skill is over 100,000 characters")
+            .hint("shorten it"));
+    }
+    let skill = context.service()?.add_skill(markdown)?;
+    Ok(Report::new(&skill, format!("Added {}", line(&skill))))
+}
+
+/// `confirm` is shown what would be removed.
+pub fn remove(
+    context: &Context,
+    reference: &str,
+    confirm: impl FnOnce(&str) -> Result<bool>,
+) -> Result<Report> {
+    let grok = context.service()?;
+    let skills = grok.skills()?;
+    let skill = find_one(&skills, "skill", reference, |it| &it.id, |it| vec![it.name.clone()])?;
+    if skill.source != "workflow" {
+        let why = format!("{} is not one of your own skills", line(skill));
+        return Err(Reason::Refused.error(why).hint("manage it in the Grok Bot app"));
+    }
+    if !confirm(&line(skill))? {
+        return Err(Reason::Cancelled.error("nothing was removed"));
+    }
+    grok.remove_skill(skill)?;
+    Ok(Report::new(skill, format!("Removed {}", line(skill))))
+}
+
+fn line(skill: &Skill) -> String {
+    one_line(&format!("{} ({} {})", skill.name, skill.source, skill.id))
+}

@@ -1,0 +1,230 @@
+//! Reading a chat.
+
+use std::ops::ControlFlow;
+
+use gbot_grok::{Bot, Entry, Kind, MAX_ENTRIES, Selection, Slice, text};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::{
+    Context, Reason, Report, Result,
+    context::warn,
+    history::{self, iso_time},
+    report::{check_range, without_nulls},
+};
+
+const DEFAULT_LIMIT: usize = 40;
+const SHORT_ENTRY: usize = 400;
+const MAX_CURSOR: usize = 1024;
+/// A model's context is finite, so a tool's answer has bounds that a command's has not.
+const TOOL_LIMIT: usize = 200;
+const TOOL_ENTRY: usize = 20_000;
+pub const TOOL_BUDGET: usize = 200_000;
+
+#[derive(Default, clap::Args, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ThreadInput {
+    /// The id, name or title of a bot or group
+    #[schemars(length(min = 1))]
+    pub target: String,
+    /// How many entries to return, 40 unless given
+    #[arg(long, value_name = "N")]
+    #[schemars(range(min = 1, max = TOOL_LIMIT))]
+    pub limit: Option<usize>,
+    /// Return what follows this entry; pass the cursor of the last read to get only what is new
+    #[arg(long, value_name = "ID")]
+    #[schemars(length(max = MAX_CURSOR))]
+    pub after: Option<String>,
+    /// Return what precedes this entry, to page back through the history
+    #[arg(long, value_name = "ID")]
+    #[schemars(length(max = MAX_CURSOR))]
+    pub before: Option<String>,
+    /// Do not shorten entries to 400 characters
+    #[arg(long)]
+    #[serde(default)]
+    pub full: bool,
+}
+
+impl ThreadInput {
+    fn read(&self, context: &Context, max_limit: usize) -> Result<(Bot, Slice)> {
+        let limit = check_range("the limit", self.limit.unwrap_or(DEFAULT_LIMIT), 1..=max_limit)?;
+        let selection = self.selection()?;
+        let grok = context.service()?;
+        let bot = grok.find(&self.target)?;
+        let slice = grok.read(&bot, selection, limit)?;
+        history::record_entries(context, &bot, &slice.entries, None);
+        Ok((bot, slice))
+    }
+
+    /// An empty cursor is what an empty chat gives out, and stands before every entry.
+    fn selection(&self) -> Result<Selection<'_>> {
+        for cursor in [&self.after, &self.before].into_iter().flatten() {
+            check_range("a cursor's length", cursor.chars().count(), 0..=MAX_CURSOR)?;
+        }
+        match (self.after.as_deref(), self.before.as_deref()) {
+            (Some(_), Some(_)) => Err(Reason::Usage.error("give either after or before, not both")),
+            (Some(id), None) => Ok(Selection::After(id)),
+            (None, Some(id)) => Ok(Selection::Before(id)),
+            (None, None) => Ok(Selection::Newest),
+        }
+    }
+
+    fn cursor<'a>(&'a self, slice: &'a Slice) -> &'a str {
+        let unmoved = self.after.as_deref().filter(|_| !slice.gap);
+        slice.entries.last().map(Entry::id).or(unmoved).unwrap_or_default()
+    }
+
+    fn note(&self, slice: &Slice) -> Option<String> {
+        let first = slice.entries.first().map(Entry::id).unwrap_or_default();
+        match (slice.gap, slice.more, &self.after) {
+            (true, ..) => Some("that entry is no longer in the chat; these are the newest".into()),
+            (_, true, Some(_)) => Some(format!("more entries come after {}", self.cursor(slice))),
+            (_, true, None) => Some(format!("more entries come before {first}")),
+            (_, false, _) => None,
+        }
+    }
+
+    fn width(&self, full: usize) -> usize {
+        if self.full { full } else { SHORT_ENTRY }
+    }
+}
+
+/// The entries as the service holds them.
+pub fn raw(context: &Context, input: &ThreadInput) -> Result<Report> {
+    let (bot, slice) = input.read(context, MAX_ENTRIES)?;
+    Ok(raw_report(&bot, input, slice))
+}
+
+fn raw_report(bot: &Bot, input: &ThreadInput, slice: Slice) -> Report {
+    let data = json!({
+        "target": target(bot),
+        "transcript": {},
+        "cursor": input.cursor(&slice),
+        "entryCount": slice.entries.len(),
+        "gapReset": slice.gap,
+        "hasMore": slice.more,
+    });
+    let text = render(bot, &slice.entries, input.width(usize::MAX));
+    let mut report = Report { note: input.note(&slice), ..Report::new(data, text) };
+    report.data["transcript"]["entries"] = slice.entries.into_iter().map(|entry| entry.0).collect();
+    report
+}
+
+/// The entries as text, within a size that a model can take in.
+pub fn digest(context: &Context, input: &ThreadInput) -> Result<Report> {
+    let (bot, mut slice) = input.read(context, TOOL_LIMIT)?;
+    let width = input.width(TOOL_ENTRY);
+    let mut views: Vec<_> = slice.entries.iter().map(|entry| view(entry, width)).collect();
+
+    // Entries go from the end that the caller can page on to, so none is skipped for good.
+    let reads_forward = input.after.is_some() && !slice.gap;
+    let size = |view: &Value| view.to_string().chars().count() + 1;
+    let mut total: usize = views.iter().map(size).sum();
+    while total > TOOL_BUDGET && views.len() > 1 {
+        let at = if reads_forward { views.len() - 1 } else { 0 };
+        total -= size(&views.remove(at));
+        slice.entries.remove(at);
+        slice.more = true;
+    }
+
+    let cursor = input.cursor(&slice);
+    let summary =
+        format!("{} entries of {}; cursor {cursor:?}", views.len(), text::one_line(bot.name()));
+    let text = format!("{summary}\n\n{}", render(&bot, &slice.entries, width));
+    let data = json!({
+        "summary": summary,
+        "cursor": cursor,
+        "entryCount": views.len(),
+        "gapReset": slice.gap,
+        "hasMore": slice.more,
+        "entries": views,
+    });
+    Ok(Report { note: input.note(&slice), ..Report::new(data, text) })
+}
+
+pub fn rooted(context: &Context, input: &ThreadInput, root: &str) -> Result<Report> {
+    let grok = context.service()?;
+    let bot = grok.find(&input.target)?;
+    let entries = grok.read_rooted(&bot, root)?;
+    history::record_entries(context, &bot, &entries, Some(root));
+    let text = render(&bot, &entries, input.width(usize::MAX));
+    Ok(Report::new(json!({"target": target(&bot), "thread": {"entries": entries}}), text))
+}
+
+/// Shows what [`raw`] would, then each batch of new or changed entries, until `show` breaks.
+pub fn follow(
+    context: &Context,
+    input: &ThreadInput,
+    mut show: impl FnMut(Report) -> ControlFlow<()>,
+) -> Result<()> {
+    let grok = context.service()?;
+    // Read first, for the case that nothing follows the cursor yet.
+    let newest =
+        input.after.as_ref().map(|_| grok.read(&grok.find(&input.target)?, Selection::Newest, 1));
+    let newest = newest.transpose()?.map(|slice| slice.entries).unwrap_or_default();
+    let (bot, slice) = input.read(context, MAX_ENTRIES)?;
+    let seen = if slice.entries.is_empty() { newest } else { slice.entries.clone() };
+    if show(Report { note: None, ..raw_report(&bot, input, slice) }).is_break() {
+        return Ok(());
+    }
+    let mut is_failing = false;
+    grok.follow(&bot, seen, |news| {
+        let was_failing = std::mem::replace(&mut is_failing, news.is_err());
+        match news {
+            Ok(mut entries) => {
+                entries.retain(|entry| !entry.is_streaming());
+                if !entries.is_empty() {
+                    history::record_entries(context, &bot, &entries, None);
+                    return show(raw_report(
+                        &bot,
+                        input,
+                        Slice { entries, more: false, gap: false },
+                    ));
+                }
+            }
+            Err(error) if !was_failing => warn(&format!("{error}; still trying")),
+            Err(_) => {}
+        }
+        ControlFlow::Continue(())
+    })
+}
+
+fn target(bot: &Bot) -> Value {
+    let mut target = json!(bot.profile);
+    let fields =
+        json!({"id": bot.id, "isGroup": bot.kind == Kind::Group, "memberIds": bot.members});
+    crate::report::extend(&mut target, fields);
+    target
+}
+
+fn view(entry: &Entry, width: usize) -> Value {
+    let whole = if entry.is_hidden() { String::new() } else { entry.text() };
+    let shown = text::head(&whole, width);
+    without_nulls(json!({
+        "id": entry.id(),
+        "kind": entry.kind(),
+        "role": entry.role(),
+        "author": entry.author(),
+        "text": shown,
+        "truncated": shown.len() < whole.len(),
+        "fullLength": whole.chars().count(),
+        "timestampMs": entry.timestamp_ms(),
+    }))
+}
+
+/// Text is indented under its heading, so that no message can pass for another speaker's.
+fn render(bot: &Bot, entries: &[Entry], width: usize) -> String {
+    let block = |entry: &Entry| {
+        let speaker = match (entry.author(), entry.role()) {
+            (Some(author), _) => author,
+            (None, Some("assistant")) => bot.name(),
+            (None, role) => role.unwrap_or(entry.kind()),
+        };
+        let time = entry.timestamp_ms().map(iso_time).unwrap_or_default();
+        let heading = text::one_line(&format!("{speaker} {time} [{}]", entry.id()));
+        format!("{heading}\n  {}", text::shortened(&entry.text(), width).replace('\n', "\n  "))
+    };
+    let blocks: Vec<_> = entries.iter().filter(|entry| !entry.is_hidden()).map(block).collect();
+    if blocks.is_empty() { "No entries.".to_owned() } else { blocks.join("\n") }
+}

@@ -1,0 +1,55 @@
+//! Private files that several processes append lines to.
+
+use std::{
+    io::{self, Read, Seek, SeekFrom, Write},
+    path::Path,
+};
+
+use fs_err::{File, OpenOptions};
+use serde::Serialize;
+
+use crate::{Reason, Result};
+
+/// Creates the file (0600) and its folders (0700) if need be, and locks it until it is dropped.
+pub fn open_locked(path: &Path) -> Result<File> {
+    let mut folders = std::fs::DirBuilder::new();
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    {
+        std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
+        fs_err::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    }
+    let folder = path.parent().unwrap_or(path);
+    folders.recursive(true).create(folder).map_err(|error| {
+        Reason::Storage.error(format!("cannot create {}: {error}", folder.display()))
+    })?;
+    exists(path)?;
+    let file = options.read(true).append(true).create(true).open(path)?;
+    file.lock()?;
+    Ok(file)
+}
+
+/// Refuses a link or any other thing that is not a plain file.
+pub fn exists(path: &Path) -> Result<bool> {
+    match fs_err::symlink_metadata(path) {
+        Ok(found) if found.is_file() => Ok(true),
+        Ok(_) => Err(Reason::Storage.error(format!("{} is not a plain file", path.display()))),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// Appends in one write, and on a fresh line even if an earlier write was cut short.
+pub fn append<T: Serialize>(file: &mut File, rows: &[T]) -> io::Result<()> {
+    let mut last = [b'\n'];
+    if file.seek(SeekFrom::End(0))? > 0 {
+        file.seek(SeekFrom::End(-1))?;
+        file.read_exact(&mut last)?;
+    }
+    let mut bytes = Vec::from_iter((last != [b'\n']).then_some(b'\n'));
+    for row in rows {
+        serde_json::to_writer(&mut bytes, row)?;
+        bytes.push(b'\n');
+    }
+    file.write_all(&bytes)
+}
