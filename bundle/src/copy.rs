@@ -4,7 +4,7 @@ use std::{borrow::Cow, collections::BTreeMap, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, RelPath};
+use crate::{Component, Diagnostic, Digest, RelPath};
 
 /// The whole tree that one host loads, with no launcher, overlay or other platform's binary.
 #[derive(Clone, Debug)]
@@ -17,9 +17,26 @@ pub struct HostCopy {
     /// The shell commands that the hooks run, each with its event.
     pub hook_commands: Vec<(String, String)>,
     pub state: Vec<StateFolder>,
+    /// What became of each component. Collect `(Host, Vec<Component>)` into a [`crate::Table`].
+    pub components: Vec<Component>,
+    pub warnings: Vec<Diagnostic>,
 }
 
+impl HostCopy {
+    pub fn has_loss(&self) -> bool {
+        self.components.iter().any(Component::is_lost)
+    }
+}
+
+/// Where a copy will lie.
 #[derive(Clone, Debug)]
+pub struct Placement {
+    pub root: PathBuf,
+    /// The name of the marketplace file that the copy holds, for hosts that need one.
+    pub marketplace: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CopyFile {
     pub content: Content,
     pub executable: bool,
@@ -49,9 +66,11 @@ pub struct Launch {
 }
 
 /// Where a plugin keeps its user's data, whatever its version or host.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct StateFolder {
     /// Below the user's home.
+    #[schemars(with = "String")]
     pub path: RelPath,
     /// A variable that, when set, names the folder instead.
     #[serde(default, skip_serializing_if = "Option::is_none")]

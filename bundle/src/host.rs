@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
     Serialize,
     Deserialize,
     clap::ValueEnum,
+    schemars::JsonSchema,
 )]
 #[serde(rename_all = "lowercase")]
 pub enum Host {
@@ -30,6 +31,9 @@ pub enum Host {
 }
 
 impl Host {
+    pub const ALL: [Self; 6] =
+        [Self::Claude, Self::Codex, Self::Cursor, Self::Gemini, Self::Copilot, Self::Portable];
+
     /// The name on command lines and in files.
     pub const fn id(self) -> &'static str {
         match self {

@@ -1,11 +1,71 @@
 //! Reads a plugin, checks it, and renders it for each host.
+//!
+//! An author [`init`]s or [`import`]s a source, [`check`]s it and [`build`]s it. An installer
+//! opens a [`Catalog`], loads a [`Package`] and asks it for one host's copy.
+//!
+//! ```
+//! use gbot_bundle::{BuildOptions, Catalog, Host, Location, Placement};
+//!
+//! # let scratch = tempfile::tempdir()?;
+//! # let dir = scratch.path().join("greeter");
+//! gbot_bundle::init(&dir)?;
+//! assert!(gbot_bundle::check(&dir)?.passes(true));
+//! let report = gbot_bundle::build(&dir, &dir, &BuildOptions::default())?;
+//! assert!(!report.has_loss());
+//!
+//! let catalog = Catalog::open(&dir.join("artifact"))?;
+//! let entry = &catalog.entries[0];
+//! let Location::Local(folder) = &entry.location else { unreachable!() };
+//! let placement = Placement { root: "/opt/greeter".into(), marketplace: "local".into() };
+//! let copy = entry.load(folder)?.copy_for(Host::Gemini, &placement)?;
+//! assert!(copy.files.contains_key("gemini-extension.json"));
+//! # Ok::<(), gbot_bundle::Error>(())
+//! ```
+//!
+//! Every input takes one road. `source` or `import` reads it into a `plugin.toml` and a list of
+//! files; `plugin` parses the components; `render` makes one host's files from the facts in
+//! `hosts`; and then either `package` hands those out, or `artifact` fits all hosts' files into
+//! one tree that `build` writes.
 
+mod artifact;
+mod build;
+mod catalog;
+mod check;
 mod copy;
 mod digest;
+mod error;
+mod front_matter;
 mod host;
+mod hosts;
+mod import;
+mod init;
+mod package;
+mod parallel;
+mod platform;
+mod plugin;
+mod project;
 mod rel_path;
+mod render;
+mod source;
+mod spec;
+mod table;
+mod templates;
+mod text;
+mod tree;
+mod vars;
 
-pub use copy::{Content, CopyFile, HostCopy, Launch, StateFolder};
+pub use build::{Binary, BuildOptions, BuildReport, build};
+pub use catalog::{Catalog, Entry, Location};
+pub use check::{CheckReport, check};
+pub use copy::{Content, CopyFile, HostCopy, Launch, Placement, StateFolder};
 pub use digest::{Digest, Hasher};
+pub use error::{Diagnostic, Error, Place, Severity};
 pub use host::Host;
+pub use import::import;
+pub use init::init;
+pub use package::Package;
+pub use platform::current_target;
 pub use rel_path::{BadPath, RelPath};
+pub use spec::schema;
+pub use table::{Component, Kind, Status, Table};
+pub use tree::collision;

@@ -1,0 +1,94 @@
+//! What an earlier build left in the output folder. A build removes nothing else.
+
+use std::{collections::BTreeMap, path::Path};
+
+use super::Plan;
+use crate::{
+    Error,
+    artifact::{FOLDER, MANIFEST, Manifest, ROOT_FILES},
+    tree::Files,
+};
+
+/// The manifests by folder.
+pub(super) struct Previous(pub BTreeMap<String, Manifest>);
+
+/// Whether a file at the root is one that a build wrote, as all of those point at the artifact.
+fn points_at_artifact(path: &Path) -> bool {
+    let text = std::fs::read_to_string(path).unwrap_or_default();
+    [format!("\"./{FOLDER}\""), format!("\"./{FOLDER}/")].iter().any(|mark| text.contains(mark))
+}
+
+impl Previous {
+    pub fn read(out: &Path) -> Result<Self, Error> {
+        let dir = out.join(FOLDER);
+        if !dir.join(MANIFEST).exists() {
+            if dir.is_file() || dir.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
+                return Err(Error::refused(
+                    &dir,
+                    "was not made by a build; move it, or name another folder with --out",
+                ));
+            }
+            return Ok(Self(BTreeMap::new()));
+        }
+        let top = Manifest::read(&dir)?;
+        let mut manifests = BTreeMap::new();
+        for member in top.members.iter().filter(|member| dir.join(member).join(MANIFEST).exists()) {
+            manifests.insert(format!("{FOLDER}/{member}"), Manifest::read(&dir.join(member))?);
+        }
+        manifests.insert(FOLDER.into(), top);
+        Ok(Self(manifests))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Codex's root files come as a set, and need not name the artifact each.
+    fn owns_root_file(&self, out: &Path, path: &str) -> bool {
+        let listed = |manifest: &Manifest| manifest.files.iter().any(|entry| *entry.path == *path);
+        points_at_artifact(&out.join(path))
+            || (path.starts_with(".codex-plugin/") && self.0.get(FOLDER).is_some_and(listed))
+    }
+
+    pub fn refuse_foreign_root_files(&self, out: &Path, wanted: &Files) -> Result<(), Error> {
+        for (path, file) in wanted {
+            let Ok(found) = std::fs::read(out.join(path)) else { continue };
+            if file.content != crate::Content::Bytes(found.into())
+                && !self.owns_root_file(out, path)
+            {
+                return Err(Error::refused(
+                    &out.join(path),
+                    "was not made by a build; name another folder with --out",
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// The files that the earlier build wrote and `plan` does not have.
+    pub fn stale(&self, plan: &Plan, out: &Path) -> Vec<String> {
+        let mut stale = Vec::new();
+        for (folder, manifest) in &self.0 {
+            let tree = plan.trees.iter().find(|tree| tree.folder == *folder);
+            let paths = manifest.files.iter().map(|entry| entry.path.as_str());
+            let gone = paths.filter(|path| tree.is_none_or(|tree| !tree.files.contains_key(*path)));
+            stale.extend(
+                gone.chain(tree.is_none().then_some(MANIFEST))
+                    .map(|path| format!("{folder}/{path}")),
+            );
+        }
+        if !stale.is_empty() {
+            // A file can pass from one tree to another, when a marketplace becomes a plugin.
+            let wanted: std::collections::HashSet<_> =
+                plan.files().into_iter().map(|(path, _)| path).collect();
+            stale.retain(|path| !wanted.contains(path));
+        }
+        let unwanted = ROOT_FILES.iter().filter(|path| !plan.root_files.contains_key(**path));
+        stale.extend(
+            unwanted
+                .filter(|path| out.join(path).is_file() && self.owns_root_file(out, path))
+                .map(|path| (*path).to_owned()),
+        );
+        stale
+    }
+}

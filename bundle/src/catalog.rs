@@ -1,0 +1,317 @@
+//! Finding out which plugins a folder offers.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use serde_json::Value;
+
+use crate::{
+    Diagnostic, Error, Host, Package, Place, RelPath,
+    artifact::{self, Manifest},
+    import::{self, Listing},
+    plugin::Source,
+    source,
+    spec::{self, Object},
+    text::{Text, slug},
+    tree::{normalize, resolve_within},
+};
+
+/// The plugins of an artifact, a source, a plain plugin or a marketplace.
+#[derive(Clone, Debug)]
+pub struct Catalog {
+    pub marketplace: Option<String>,
+    pub entries: Vec<Entry>,
+    pub(crate) description: Option<String>,
+    pub(crate) owner: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub name: String,
+    pub description: Option<String>,
+    pub location: Location,
+    listing: Option<Listing>,
+    /// The catalog's real path. Links may lead anywhere in it, and no further.
+    boundary: Arc<Path>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Location {
+    Local(PathBuf),
+    Git {
+        url: String,
+        rev: Option<String>,
+        subdir: Option<RelPath>,
+    },
+    /// Says where the plugin is, in words that fit after "it lies".
+    Unsupported(String),
+}
+
+pub(crate) enum Found {
+    Artifact(PathBuf),
+    Source(Source),
+    Plain(Source),
+}
+
+/// Which of the two a folder is read as when it is a source and holds its own artifact.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Install,
+    Build,
+}
+
+/// Another program's `plugin.toml` does not make a host's plugin a source.
+fn is_source(dir: &Path, boundary: &Path) -> bool {
+    dir.join(spec::FILE).is_file()
+        && (!import::has_manifest(dir)
+            || artifact::find(dir).is_some()
+            || source::read_spec(dir, boundary).is_ok())
+}
+
+impl Catalog {
+    /// Reads only what it takes to list the plugins.
+    pub fn open(dir: &Path) -> Result<Self, Error> {
+        Self::open_for(dir, Purpose::Install)
+    }
+
+    pub(crate) fn open_for(dir: &Path, purpose: Purpose) -> Result<Self, Error> {
+        let boundary: Arc<Path> = fs_err::canonicalize(dir)?.into();
+        let opener = Opener { dir, boundary };
+        let built = artifact::find(dir);
+        if is_source(dir, &opener.boundary) {
+            let (catalog, needs_cargo) = opener.source()?;
+            if purpose == Purpose::Build || !needs_cargo || built.is_none() {
+                return Ok(catalog);
+            }
+        }
+        if let Some(built) = built {
+            return opener.artifact(&built);
+        }
+        let files =
+            Host::ALL.into_iter().filter_map(|host| Some((host, host.profile().marketplace?.path)));
+        let mut files = files.chain([(Host::Copilot, ".github/plugin/marketplace.json")]);
+        match files.find(|(_, path)| dir.join(path).is_file()) {
+            Some((host, path)) => opener.marketplace(host, &dir.join(path)),
+            None if import::is_plugin(dir) => Ok(Self::of(None, vec![opener.plain(dir)?])),
+            None => Err(Error::NotAPlugin(dir.to_owned())),
+        }
+    }
+
+    fn of(marketplace: Option<String>, entries: Vec<Entry>) -> Self {
+        Self { marketplace, entries, description: None, owner: None }
+    }
+
+    /// A name for the marketplace that every host accepts.
+    pub(crate) fn name(&self, dir: &Path) -> String {
+        match (&self.marketplace, &self.entries[..]) {
+            (Some(name), _) if spec::is_word(name) => name.clone(),
+            (Some(name), _) => slug(name),
+            (None, [only]) => spec::default_marketplace(&slug(&only.name)),
+            (None, _) => slug(&import::folder_name(dir)),
+        }
+    }
+}
+
+struct Opener<'a> {
+    dir: &'a Path,
+    boundary: Arc<Path>,
+}
+
+fn text_of(object: &Object, key: &str) -> Option<String> {
+    Some(object.get(key)?.as_str()?.to_owned())
+}
+
+impl Opener<'_> {
+    fn entry(&self, name: String, description: Option<String>, dir: &Path) -> Entry {
+        let (location, boundary) = (Location::Local(dir.to_owned()), self.boundary.clone());
+        Entry { name, description, location, listing: None, boundary }
+    }
+
+    /// The catalog, and whether one of its plugins has to be compiled.
+    fn source(&self) -> Result<(Catalog, bool), Error> {
+        let (spec, text) = source::read_spec(self.dir, &self.boundary)?;
+        let is_market = spec.name.is_empty() && !spec.members().is_empty();
+        let folders = if is_market {
+            source::members(&spec, &text, self.dir)?
+        } else {
+            vec![self.dir.to_owned()]
+        };
+        let (mut entries, mut needs_cargo, mut faults) = (Vec::new(), false, Vec::new());
+        for folder in folders {
+            let entry = match is_source(&folder, &self.boundary) {
+                false => self.plain(&folder),
+                true => source::read_spec(&folder, &self.boundary).map(|(own, _)| {
+                    needs_cargo |= own.bin.values().any(|bin| bin.cargo.is_some());
+                    self.entry(own.name, own.description, &folder)
+                }),
+            };
+            match entry {
+                Ok(entry) => entries.push(entry),
+                Err(error) => faults.extend(error.into_diagnostics(&folder)),
+            }
+        }
+        crate::error::fail_on_errors(&mut faults)?;
+        let marketplace = match is_market {
+            true => spec.marketplace.and_then(|marketplace| marketplace.name),
+            false => Some(spec.marketplace_name()),
+        };
+        let owner = spec.author.map(|author| author.name);
+        Ok((Catalog { marketplace, entries, description: spec.description, owner }, needs_cargo))
+    }
+
+    fn artifact(&self, dir: &Path) -> Result<Catalog, Error> {
+        resolve_within(&dir.join(artifact::MANIFEST), &self.boundary)?;
+        let top = Manifest::read_header(dir)?;
+        let mut entries = Vec::new();
+        for member in &top.members {
+            let folder = dir.join(member);
+            resolve_within(&folder.join(artifact::MANIFEST), &self.boundary)?;
+            let own = Manifest::read_header(&folder)?;
+            entries.push(self.entry(own.name, own.description, &folder));
+        }
+        if top.members.is_empty() {
+            entries.push(self.entry(top.name, top.description, dir));
+        }
+        Ok(Catalog::of(Some(top.marketplace), entries))
+    }
+
+    fn plain(&self, dir: &Path) -> Result<Entry, Error> {
+        if !import::is_plugin(dir) {
+            return Err(Error::NotAPlugin(dir.to_owned()));
+        }
+        let manifests = import::manifests(dir, &self.boundary)?;
+        let stated = |key| text_of(&manifests.first()?.1, key);
+        let name = stated("name").unwrap_or_else(|| import::folder_name(dir));
+        let name = if spec::is_plugin_name(&name) { name } else { slug(&name) };
+        Ok(self.entry(name, stated("description"), dir))
+    }
+
+    fn marketplace(&self, host: Host, path: &Path) -> Result<Catalog, Error> {
+        resolve_within(path, &self.boundary)?;
+        let text = Text::read(path)?;
+        let mut file: Value = text.json::<Object>()?.into();
+        let Value::Array(plugins) = file["plugins"].take() else {
+            return Err(text
+                .at(0)
+                .error("manifest", "a marketplace needs a `plugins` list")
+                .into());
+        };
+        let root = file["metadata"]["pluginRoot"].as_str().unwrap_or(".");
+        let listed = |plugin| {
+            let Value::Object(entry) = plugin else { return None };
+            let location = self.location(entry.get("source").unwrap_or(&Value::Null), root);
+            let plain =
+                self.entry(text_of(&entry, "name")?, text_of(&entry, "description"), self.dir);
+            Some(Entry { location, listing: Some(Listing { host, entry }), ..plain })
+        };
+        let entries = plugins.into_iter().map(listed).collect::<Option<_>>();
+        let text_at = |pointer| Some(file.pointer(pointer)?.as_str()?.to_owned());
+        Ok(Catalog {
+            marketplace: text_at("/name"),
+            entries: entries.ok_or_else(|| {
+                text.at(0).error("manifest", "every entry of `plugins` needs a `name`")
+            })?,
+            description: text_at("/description").or_else(|| text_at("/metadata/description")),
+            owner: text_at("/owner/name"),
+        })
+    }
+
+    fn location(&self, source: &Value, root: &str) -> Location {
+        let field = |key| source[key].as_str().filter(|text| !text.is_empty());
+        let outside = |path| Location::Unsupported(format!("at `{path}`, outside its repository"));
+        let local = |path: &str| {
+            // Only a bare name is taken from `pluginRoot`.
+            let root = if path.starts_with('.') { "." } else { root };
+            let inner = normalize(path).and_then(|path| normalize(&format!("{root}/{path}")));
+            inner.map_or_else(
+                || outside(path.to_owned()),
+                |inner| Location::Local(self.dir.join(inner).components().collect()),
+            )
+        };
+        let url = match (source.as_str(), field("source")) {
+            (Some(url), _) if url.contains("://") => url,
+            (Some(path), _) => return local(path),
+            (_, Some("local")) => return local(field("path").unwrap_or(".")),
+            (_, Some("github" | "url" | "git" | "git-subdir")) => {
+                field("repo").or(field("url")).unwrap_or(".")
+            }
+            (_, kind) => {
+                return Location::Unsupported(format!(
+                    "in a source of type `{}`",
+                    kind.unwrap_or("none")
+                ));
+            }
+        };
+        let subdir = field("path").map_or(Some(String::new()), normalize);
+        let subdir = match subdir.as_deref().map(|path| (path, path.parse())) {
+            Some(("", _)) => None,
+            Some((_, Ok(path))) => Some(path),
+            _ => return outside(field("path").unwrap_or_default().to_owned()),
+        };
+        let url = match url {
+            _ if url.starts_with('.') => {
+                return local(&format!("{url}/{}", subdir.as_deref().unwrap_or("")));
+            }
+            _ if url.split('/').count() == 2 && !url.contains(':') => {
+                format!("https://github.com/{url}.git")
+            }
+            _ => url.to_owned(),
+        };
+        Location::Git { url, rev: field("sha").or(field("ref")).map(String::from), subdir }
+    }
+}
+
+impl Entry {
+    /// Reads the plugin from `dir`: its [`Location::Local`] path, or its folder in a checkout of
+    /// its [`Location::Git`]. Runs nothing.
+    pub fn load(&self, dir: &Path) -> Result<Package, Error> {
+        match self.find(dir)? {
+            Found::Artifact(dir) => Package::of_artifact(&dir),
+            Found::Source(source) | Found::Plain(source) => {
+                Package::of_source(source, &self.boundary_of(dir)?)
+            }
+        }
+    }
+
+    fn boundary_of(&self, dir: &Path) -> Result<PathBuf, Error> {
+        let Location::Git { subdir, .. } = &self.location else {
+            return Ok(self.boundary.to_path_buf());
+        };
+        let depth = subdir
+            .as_ref()
+            .filter(|subdir| dir.ends_with(subdir))
+            .map_or(0, |subdir| subdir.split('/').count());
+        Ok(fs_err::canonicalize(dir.ancestors().nth(depth).unwrap_or(dir))?)
+    }
+
+    pub(crate) fn find(&self, dir: &Path) -> Result<Found, Error> {
+        let boundary = self.boundary_of(dir)?;
+        if !dir.is_dir() {
+            return Err(Error::refused(
+                dir,
+                format!("is not there, though the marketplace lists it as {}", self.name),
+            ));
+        }
+        resolve_within(dir, &boundary)?;
+        let built = artifact::find(dir);
+        if is_source(dir, &boundary) {
+            let source = source::read(dir, &boundary)?;
+            let needs_cargo = source.spec.bin.values().any(|bin| bin.cargo.is_some());
+            if self.listing.is_none() || !needs_cargo || built.is_none() {
+                return Ok(Found::Source(source));
+            }
+        }
+        match built {
+            Some(built) => Ok(Found::Artifact(resolve_within(&built, &boundary)?)),
+            None => Ok(Found::Plain(import::read(dir, &boundary, self.listing.as_ref())?)),
+        }
+    }
+
+    /// The warning for an entry that a build or an import of `marketplace` passes over.
+    pub(crate) fn elsewhere(&self, marketplace: &Path) -> Diagnostic {
+        let message = format!("{} lies outside this folder, so it is left out", self.name);
+        Place::file(marketplace).warning("remote-plugin", message)
+    }
+}

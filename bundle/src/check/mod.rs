@@ -1,0 +1,111 @@
+//! Finding the faults with which a plugin installs and then does not work.
+
+mod content;
+mod docs;
+mod runnables;
+
+use std::{collections::BTreeMap, fmt, io::Read, path::Path};
+
+use serde::Serialize;
+
+pub(crate) use self::{
+    content::{SCANNED_BYTES, content},
+    runnables::runnables,
+};
+use crate::{
+    Content, Diagnostic, Error, Severity, Table, parallel, plugin::Plugin, project::Project,
+    render, tree,
+};
+
+/// Warnings of a build that works around the fault. The source still has it.
+const MENDED: [&str; 2] = ["not-executable", "env-file"];
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct CheckReport {
+    pub diagnostics: Vec<Diagnostic>,
+    pub plugins: BTreeMap<String, Table>,
+}
+
+impl CheckReport {
+    /// Whether there is no error and, if `strict`, no warning and no lost component either.
+    pub fn passes(&self, strict: bool) -> bool {
+        match strict {
+            true => self.diagnostics.is_empty() && !self.plugins.values().any(Table::has_loss),
+            false => !self.diagnostics.iter().any(Diagnostic::is_error),
+        }
+    }
+}
+
+impl fmt::Display for CheckReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write_tables(f, &self.plugins)?;
+        self.diagnostics.iter().try_for_each(|diagnostic| writeln!(f, "{diagnostic}"))?;
+        let errors = self.diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).count();
+        write!(f, "errors: {errors}, warnings: {}", self.diagnostics.len() - errors)
+    }
+}
+
+pub(crate) fn write_tables(
+    f: &mut fmt::Formatter<'_>,
+    plugins: &BTreeMap<String, Table>,
+) -> fmt::Result {
+    plugins.iter().try_for_each(|(name, table)| writeln!(f, "{name}\n{table}"))
+}
+
+/// Checks the source, plain plugin or marketplace in `dir`. Every fault of the plugins is in the
+/// report; `Err` means that there was nothing to check.
+pub fn check(dir: &Path) -> Result<CheckReport, Error> {
+    let project = match Project::open(dir) {
+        Err(Error::Invalid(diagnostics)) => {
+            return Ok(CheckReport { diagnostics, ..Default::default() });
+        }
+        other => other?,
+    };
+    let mut report = CheckReport { diagnostics: project.found, ..Default::default() };
+    for plugin in &project.plugins {
+        let found = &mut report.diagnostics;
+        found.extend(plugin.found.iter().cloned().map(
+            |fault| match MENDED.contains(&fault.code) {
+                true => Diagnostic { severity: Severity::Error, ..fault },
+                false => fault,
+            },
+        ));
+        found.extend(structure(plugin));
+        found.extend(docs::links(plugin));
+        found.extend(contents(plugin));
+        if let Err(clash) = tree::refuse_collision(&plugin.payload, &plugin.dir) {
+            found.extend(clash.into_diagnostics(&plugin.dir));
+        }
+        if crate::spec::is_plugin_name(&plugin.spec.name) {
+            let column = |host| (host, render::render(plugin, host, None).facts.components);
+            report.plugins.insert(plugin.spec.name.clone(), plugin.hosts().map(column).collect());
+        }
+    }
+    report.diagnostics.sort();
+    report.diagnostics.dedup();
+    Ok(report)
+}
+
+/// The checks that need no more than has been read to render the plugin.
+pub(crate) fn structure(plugin: &Plugin) -> Vec<Diagnostic> {
+    let texts = plugin.manifests.iter().chain(plugin.docs.iter().map(|doc| &doc.source));
+    let secrets = texts.flat_map(|text| content(&text.path, text.text.as_bytes()));
+    secrets.chain(runnables(plugin)).chain(docs::front_matter(plugin)).collect()
+}
+
+fn contents(plugin: &Plugin) -> Vec<Diagnostic> {
+    let files = plugin.overlays.values().chain([&plugin.payload]).flat_map(|files| files.values());
+    let paths: Vec<_> = files
+        .filter_map(|file| if let Content::File(path) = &file.content { Some(path) } else { None })
+        .collect();
+    let (found, _) = parallel::map(&paths, |buffer: &mut Vec<u8>, path| {
+        buffer.clear();
+        match fs_err::File::open(path)
+            .and_then(|file| file.take(SCANNED_BYTES as u64).read_to_end(buffer))
+        {
+            Ok(_) => content(path, buffer),
+            Err(error) => Error::from(error).into_diagnostics(path),
+        }
+    });
+    found.concat()
+}

@@ -1,0 +1,123 @@
+//! Servers and hooks that cannot start.
+
+use std::collections::BTreeMap;
+
+use crate::{
+    Diagnostic, Host,
+    plugin::Plugin,
+    render::CLAUDE_EVENTS,
+    tree::normalize,
+    vars::{self, Piece, pieces},
+};
+
+pub(crate) fn runnables(plugin: &Plugin) -> Vec<Diagnostic> {
+    let mut found = Vec::new();
+    let spec = &plugin.spec;
+    for (path, _) in plugin.files_named().into_iter().filter(|(path, _)| !plugin.holds(path)) {
+        let message = format!("a hook or server needs `{path}`, which is not in the plugin");
+        found.push(plugin.locate(&[&path]).error("missing-file", message));
+    }
+    for (name, bin) in &spec.bin {
+        let paths = bin.prebuilt.values().chain(&bin.cargo);
+        for path in paths.filter(|path| !plugin.dir.join(path).exists()) {
+            let message = format!("`{path}` does not exist");
+            found.push(plugin.locate(&[name, path]).error("missing-file", message));
+        }
+    }
+    let mut tool_names = BTreeMap::new();
+    for (name, server) in &spec.servers {
+        if let Some(other) = tool_names.insert(crate::text::slug(name), name) {
+            let message =
+                format!("some hosts cannot tell the servers `{other}` and `{name}` apart");
+            found.push(plugin.locate(&[name]).error("name-clash", message));
+        }
+        for word in server.command.iter().chain(&server.args).filter(|_| server.cwd.is_none()) {
+            found.extend(relative_path(plugin, word, Some(word) == server.command.as_ref()));
+        }
+        for text in server.texts() {
+            found.extend(variables(plugin, text));
+            let unexpanded = pieces(text).find_map(|(piece, _)| match piece {
+                Piece::Text(text) => ["$PLUGIN_ROOT", "$CLAUDE_PLUGIN_ROOT", "${"]
+                    .iter()
+                    .find_map(|start| text.find(start))
+                    .map(|at| &text[at..]),
+                _ => None,
+            });
+            let runs_shell = server
+                .args
+                .first()
+                .is_some_and(|first| first.starts_with('-') && first.ends_with('c'));
+            if let Some(rest) = unexpanded.filter(|_| !runs_shell) {
+                let reference = rest.split_inclusive(['}', '/', ' ']).next().unwrap_or(rest);
+                let message = format!(
+                    "no host expands `{reference}`; write ${{PLUGIN_ROOT}}, ${{settings.NAME}} or ${{VARIABLE}}"
+                );
+                found.push(plugin.locate(&[reference]).error("variable", message));
+            }
+        }
+    }
+    for hook in &spec.hooks {
+        if !CLAUDE_EVENTS.contains(&hook.event.as_str()) && spec.imported_from != Some(Host::Codex)
+        {
+            let meant = CLAUDE_EVENTS
+                .iter()
+                .find(|event| event.eq_ignore_ascii_case(&hook.event.replace(['-', '_'], "")));
+            let message = format!(
+                "Claude Code has no event `{}`; write one such as `{}`",
+                hook.event,
+                meant.unwrap_or(&"PreToolUse")
+            );
+            found.push(plugin.locate(&[&hook.event]).error("hook-event", message));
+        }
+        found.extend(variables(plugin, &hook.command));
+        let first_words = shlex::split(&hook.command).unwrap_or_default().into_iter().take(2);
+        found.extend(
+            first_words.enumerate().filter_map(|(at, word)| relative_path(plugin, &word, at == 0)),
+        );
+    }
+    found
+}
+
+/// Hosts start servers and hooks in the user's project, where the plugin's files are not.
+fn relative_path(plugin: &Plugin, word: &str, is_command: bool) -> Option<Diagnostic> {
+    let path =
+        normalize(word).filter(|path| !path.is_empty() && !word.contains(['$', '~', '=']))?;
+    let is_ours = plugin.payload.contains_key(&*path) && (word.contains('/') || !is_command);
+    let message =
+        format!("this is looked for in the user's project; write `{}/{path}`", vars::ROOT);
+    match is_ours {
+        true => Some(plugin.locate(&[word]).error("relative-path", message)),
+        false => (is_command && word.starts_with("./"))
+            .then(|| plugin.locate(&[word]).warning("relative-path", message)),
+    }
+}
+
+fn variables(plugin: &Plugin, text: &str) -> Vec<Diagnostic> {
+    let fault = |(piece, spelling): (Piece, &str)| {
+        let message = match piece {
+            Piece::Setting(key) if !plugin.spec.settings.contains_key(key) => {
+                format!("there is no setting `{key}`; add `[settings.{key}]`")
+            }
+            Piece::Env { name, default: None }
+                if is_misspelt_root(name) && !text.contains(&format!("{name}=")) =>
+            {
+                format!("no host sets `{name}`; write {}", vars::ROOT)
+            }
+            _ => return None,
+        };
+        Some(plugin.locate(&[spelling]).error("variable", message))
+    };
+    pieces(text).filter_map(fault).collect()
+}
+
+fn is_misspelt_root(name: &str) -> bool {
+    let name = name.to_ascii_uppercase().replace('_', "");
+    let name = ["CLAUDE", "CODEX", "CURSOR", "GEMINI", "COPILOT"]
+        .iter()
+        .find_map(|host| name.strip_prefix(host))
+        .unwrap_or(&name);
+    let rest = name.strip_prefix("PLUGIN").or(name.strip_prefix("EXTENSION"));
+    rest.is_some_and(|rest| {
+        ["DIR", "PATH", "HOME", "ROT"].contains(&rest) || rest.starts_with("ROO")
+    })
+}

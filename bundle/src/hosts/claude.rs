@@ -1,0 +1,98 @@
+//! Claude Code, whose forms are also those of a plugin source.
+
+use serde_json::json;
+
+use super::{Commands, Context, File, Hooks, Profile, entry};
+use crate::{
+    Component, Kind,
+    front_matter::Markdown,
+    render::{Agent, SKILL_KEYS, Servers},
+    spec::{Object, Server, Setting},
+    templates::template,
+    vars::{self, CLAUDE_DATA, CLAUDE_ROOT, Piece},
+};
+
+pub(super) static PROFILE: Profile = Profile {
+    folder: ".claude-plugin",
+    manifest: File {
+        path: ".claude-plugin/plugin.json",
+        template: template!("claude/plugin.json"),
+    },
+    marketplace: Some(File {
+        path: ".claude-plugin/marketplace.json",
+        template: template!("claude/marketplace.json"),
+    }),
+    mcp: Some(File { path: ".claude-plugin/mcp.json", template: template!("common/mcp.json") }),
+    default_mcp: &[".mcp.json"],
+    disturbing: &[],
+    loads: &[Kind::Skill, Kind::Command, Kind::Agent],
+    points_at: &[Kind::Skill],
+    commands: Commands::Markdown,
+    context: Context::Hook,
+    markdown_root: Some(CLAUDE_ROOT),
+    description_limit: None,
+    skill_keys: SKILL_KEYS,
+    agent,
+    server,
+    setting: Some(setting),
+    hooks: Some(Hooks {
+        file: File { path: ".claude-plugin/hooks.json", template: template!("common/hooks.json") },
+        root: CLAUDE_ROOT,
+        timeout_units_per_second: 1,
+        events: &[],
+        reply: None,
+        caveat: None,
+        any_server: None,
+    }),
+    tools: &[],
+    tool_prefix: None,
+    features: &[
+        ("lspServers", ".lsp.json", "language servers"),
+        ("outputStyles", "output-styles", "output styles"),
+        ("monitors", "monitors/monitors.json", "monitors"),
+        ("settings", "settings.json", "default settings"),
+        ("workflows", "workflows", "workflows"),
+        ("dependencies", "", "plugin dependencies"),
+    ],
+};
+
+fn agent(agent: &Agent, markdown: &mut Markdown, row: &mut Component) {
+    agent.drop_model(markdown, row);
+    if let Some(tools) = &agent.tools {
+        markdown.set("tools", tools.join(", "));
+    }
+    if !agent.denied.is_empty() {
+        markdown.set("disallowedTools", agent.denied.join(", "));
+    }
+}
+
+fn spell(piece: Piece) -> Option<String> {
+    Some(match piece {
+        Piece::Root => CLAUDE_ROOT.into(),
+        Piece::Data => CLAUDE_DATA.into(),
+        Piece::Project => "${CLAUDE_PROJECT_DIR}".into(),
+        Piece::Setting(key) => format!("${{user_config.{key}}}"),
+        other => vars::neutral(other),
+    })
+}
+
+fn server(server: &Server, servers: &Servers, row: &mut Component) -> Result<Object, String> {
+    if let Some((url, headers)) = servers.remote(server, spell)? {
+        let transport = if server.sse { "sse" } else { "http" };
+        return Ok(entry(json!({ "type": transport, "url": url, "headers": headers })));
+    }
+    let run = servers.launch(server, spell, false, row)?;
+    Ok(entry(json!({ "type": "stdio", "command": run.command, "args": run.args, "env": run.env })))
+}
+
+fn setting(key: &str, setting: &Setting) -> Object {
+    let title = setting.title.as_deref().unwrap_or(key);
+    entry(json!({
+        "type": "string",
+        "title": title,
+        "description": setting.description.as_deref().unwrap_or(title),
+        "sensitive": setting.secret.then_some(true),
+        "required": setting.required.then_some(true),
+        "default": setting.default,
+    }))
+}

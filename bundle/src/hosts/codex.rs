@@ -1,0 +1,134 @@
+//! Codex, which expands no variables and hands a server only the environment that it names.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::json;
+
+use super::{Commands, Context, File, Hooks, Profile, entry, in_tool_name, tool};
+use crate::{
+    Component, Kind,
+    render::Servers,
+    spec::{Object, Server},
+    templates::template,
+    vars::{Piece, ROOT, pieces},
+};
+
+pub(super) static PROFILE: Profile = Profile {
+    folder: ".codex-plugin",
+    manifest: File { path: ".codex-plugin/plugin.json", template: template!("codex/plugin.json") },
+    marketplace: Some(File {
+        path: ".agents/plugins/marketplace.json",
+        template: template!("codex/marketplace.json"),
+    }),
+    mcp: Some(File { path: ".codex-plugin/mcp.json", template: template!("common/mcp.json") }),
+    default_mcp: &[".mcp.json"],
+    disturbing: &[],
+    loads: &[Kind::Skill],
+    points_at: &[Kind::Skill, Kind::Command],
+    commands: Commands::Skills,
+    context: Context::Hook,
+    markdown_root: None,
+    description_limit: None,
+    skill_keys: &[],
+    agent: |_, _, _| {},
+    server,
+    setting: None,
+    hooks: Some(Hooks {
+        file: File { path: ".codex-plugin/hooks.json", template: template!("common/hooks.json") },
+        root: ROOT,
+        timeout_units_per_second: 1,
+        events: &[
+            ("SessionStart", "SessionStart", None),
+            ("UserPromptSubmit", "UserPromptSubmit", None),
+            ("PreToolUse", "PreToolUse", None),
+            ("PostToolUse", "PostToolUse", None),
+            ("Stop", "Stop", None),
+            ("SessionEnd", "SessionEnd", None),
+            ("PreCompact", "PreCompact", None),
+            ("PostCompact", "PostCompact", None),
+            ("SubagentStart", "SubagentStart", None),
+            ("SubagentStop", "SubagentStop", None),
+        ],
+        reply: Some(template!("codex/reply.awk")),
+        caveat: Some("Codex runs it only once the user trusts it with /hooks"),
+        any_server: Some("mcp__.*"),
+    }),
+    tools: &[
+        tool("Bash", &["Bash"], &[]),
+        tool("Edit", &["apply_patch"], &[]),
+        tool("Write", &["apply_patch"], &[]),
+    ],
+    tool_prefix: Some(|server| format!("mcp__{}__", in_tool_name(server).replace('-', "_"))),
+    features: &[("apps", ".app.json", "app connectors")],
+};
+
+/// The variable's name, if `text` is `prefix` and then one variable with no default.
+fn lone_variable<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
+    match pieces(text.strip_prefix(prefix)?).map(|(piece, _)| piece).collect::<Vec<_>>()[..] {
+        [Piece::Env { name, default: None | Some("") }] => Some(name),
+        _ => None,
+    }
+}
+
+fn server(server: &Server, servers: &Servers, row: &mut Component) -> Result<Object, String> {
+    let mut object = match server.url {
+        Some(_) => remote(server.clone(), servers)?,
+        None => local(server.clone(), servers, row)?,
+    };
+    object.extend(entry(json!({ "tool_timeout_sec": server.tool_timeout })));
+    Ok(object)
+}
+
+fn remote(mut server: Server, servers: &Servers) -> Result<Object, String> {
+    if server.sse {
+        return Err("Codex cannot reach a server over server-sent events".into());
+    }
+    let (mut bearer, mut from_env) = (None, BTreeMap::new());
+    server.headers.retain(|header, value| {
+        let token = lone_variable(value, "Bearer ");
+        if let Some(name) = token.filter(|_| header.eq_ignore_ascii_case("authorization")) {
+            bearer = Some(name.to_owned());
+        } else if let Some(name) = lone_variable(value, "") {
+            from_env.insert(header.clone(), name.to_owned());
+        } else {
+            return true;
+        }
+        false
+    });
+    let (url, headers) = servers.remote(&server, |_| None)?.unzip();
+    Ok(entry(json!({
+        "url": url,
+        "bearer_token_env_var": bearer,
+        "http_headers": headers,
+        "env_http_headers": from_env,
+    })))
+}
+
+fn local(mut server: Server, servers: &Servers, row: &mut Component) -> Result<Object, String> {
+    let mut forwarded: BTreeSet<_> = server.forward_env.iter().cloned().collect();
+    forwarded.extend(server.pieces().filter_map(|piece| match piece {
+        Piece::Env { name, .. } => Some(name.to_owned()),
+        _ => None,
+    }));
+    let needs_root = server.pieces().any(|piece| piece == Piece::Root);
+    if needs_root && server.pieces().any(|piece| piece == Piece::Project) {
+        return Err("Codex cannot tell a server both the plugin's folder and the project's".into());
+    }
+    server.env.retain(|name, value| lone_variable(value, "") != Some(name));
+    // Started in the plugin's folder, a server finds its files by relative paths.
+    if server.cwd.take_if(|cwd| cwd == ROOT).is_some() || server.cwd.is_none() {
+        for word in server.command.iter_mut().chain(&mut server.args) {
+            if let Some(rest) = word.strip_prefix(ROOT) {
+                *word = format!(".{rest}");
+            }
+        }
+    }
+    let run = servers.launch(&server, |_| None, false, row)?;
+    Ok(entry(json!({
+        "command": run.command,
+        "args": run.args,
+        "env": run.env,
+        "cwd": needs_root.then_some("./"),
+        "env_vars": forwarded,
+    })))
+}

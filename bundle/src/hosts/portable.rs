@@ -1,0 +1,57 @@
+//! Agent Plugins 1.0: skills and MCP servers, at fixed paths.
+
+use serde_json::json;
+
+use super::{Commands, Context, File, Profile, entry};
+use crate::{
+    Component, Kind,
+    render::Servers,
+    spec::{Object, Server},
+    templates::template,
+    vars::{self, Piece, ROOT},
+};
+
+pub(super) static PROFILE: Profile = Profile {
+    folder: ".portable-plugin",
+    manifest: File { path: "plugin.json", template: template!("portable/plugin.json") },
+    marketplace: None,
+    mcp: Some(File { path: "mcp.json", template: template!("portable/mcp.json") }),
+    default_mcp: &["mcp.json"],
+    disturbing: &["plugin.json", "mcp.json"],
+    loads: &[Kind::Skill],
+    points_at: &[],
+    commands: Commands::Skills,
+    context: Context::Never,
+    markdown_root: None,
+    description_limit: Some(1024),
+    skill_keys: &["allowed-tools"],
+    agent: |_, _, _| {},
+    server,
+    setting: None,
+    hooks: None,
+    tools: &[],
+    tool_prefix: None,
+    features: &[],
+};
+
+fn server(server: &Server, servers: &Servers, row: &mut Component) -> Result<Object, String> {
+    if let Some((url, headers)) = servers.remote(server, |_| None)? {
+        let transport = if server.sse { "sse" } else { "streamable-http" };
+        return Ok(entry(json!({ "type": transport, "url": url, "headers": headers })));
+    }
+    if server.pieces().any(|piece| piece == Piece::Project) {
+        return Err("the format has no variable for the project's folder".into());
+    }
+    let spell =
+        |piece: Piece| matches!(piece, Piece::Root | Piece::Data).then(|| vars::neutral(piece));
+    let has_cwd = server.cwd.as_ref().is_none_or(|cwd| cwd.starts_with(ROOT));
+    let mut run = servers.launch(server, spell, has_cwd, row)?;
+    run.env.retain(|name, _| name != "PLUGIN_ROOT" && name != "PLUGIN_DATA");
+    Ok(entry(json!({
+        "type": "stdio",
+        "command": run.command.replacen(ROOT, ".", 1),
+        "args": run.args,
+        "env": run.env,
+        "cwd": run.cwd,
+    })))
+}

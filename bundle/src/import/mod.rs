@@ -1,0 +1,270 @@
+//! Reading a plugin in one host's own form as if it were a source.
+
+mod components;
+mod hooks;
+mod servers;
+mod settings;
+mod write;
+
+use std::path::Path;
+
+use serde_json::Value;
+
+pub use self::write::import;
+use crate::{
+    Error, Host, Place, artifact,
+    plugin::Source,
+    spec::{self, Author, Object, Spec, Version, is_plugin_name},
+    text::{Text, slug},
+    tree::{self, normalize},
+};
+
+/// Where a host finds hooks when the manifest names no file.
+const DEFAULT_HOOKS: &str = "hooks/hooks.json";
+
+/// A plugin's entry in a marketplace, which may stand in for its manifest.
+#[derive(Clone, Debug)]
+pub(crate) struct Listing {
+    pub host: Host,
+    pub entry: Object,
+}
+
+/// Keys of a marketplace entry that describe the plugin and not its listing.
+const ENTRY_KEYS: [&str; 18] = [
+    "version",
+    "description",
+    "displayName",
+    "author",
+    "homepage",
+    "repository",
+    "license",
+    "keywords",
+    "skills",
+    "commands",
+    "agents",
+    "hooks",
+    "mcpServers",
+    "lspServers",
+    "outputStyles",
+    "userConfig",
+    "channels",
+    "dependencies",
+];
+
+/// Keys that only a plugin's first manifest decides.
+const SHARED_KEYS: [&str; 6] = ["name", "version", "skills", "commands", "agents", "rules"];
+
+pub(crate) fn has_manifest(dir: &Path) -> bool {
+    Host::ALL.iter().any(|host| dir.join(host.profile().manifest.path).is_file())
+}
+
+/// Whether some host would load `dir`. Claude Code needs no manifest.
+pub(crate) fn is_plugin(dir: &Path) -> bool {
+    let conventional = ["skills", "commands", "agents", "SKILL.md", ".mcp.json", DEFAULT_HOOKS];
+    has_manifest(dir) || conventional.iter().any(|path| dir.join(path).exists())
+}
+
+/// The manifests in `dir`. The first is the one whose host the plugin was written for.
+pub(crate) fn manifests(dir: &Path, boundary: &Path) -> Result<Vec<(Host, Object, Text)>, Error> {
+    let mut found = Vec::new();
+    for mut host in Host::ALL {
+        let path = dir.join(host.profile().manifest.path);
+        if !path.is_file() {
+            continue;
+        }
+        tree::resolve_within(&path, boundary)?;
+        let text = Text::read(&path)?;
+        // A manifest that one host cannot read does not stop another from loading the plugin.
+        let manifest: Object = match text.json() {
+            Err(_) if !found.is_empty() => continue,
+            manifest => manifest?,
+        };
+        if host == Host::Portable && !manifest.contains_key("$schema") {
+            if !found.is_empty() {
+                continue;
+            }
+            host = Host::Copilot;
+        }
+        found.push((host, manifest, text));
+    }
+    Ok(found)
+}
+
+pub(crate) fn folder_name(dir: &Path) -> String {
+    let real = dir.canonicalize().unwrap_or_else(|_| dir.to_owned());
+    real.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// Reads the plain plugin in `dir`.
+pub(crate) fn read(dir: &Path, boundary: &Path, listed: Option<&Listing>) -> Result<Source, Error> {
+    let (mut found, mut texts) = (Vec::new(), Vec::new());
+    for (host, manifest, text) in manifests(dir, boundary)? {
+        found.push((host, manifest));
+        texts.push(text);
+    }
+    if found.is_empty() {
+        found.push((listed.map_or(Host::Claude, |listed| listed.host), Object::new()));
+    }
+    let (origin, mut manifest) = found.remove(0);
+    if let Some(Listing { entry, .. }) = listed {
+        for (key, value) in entry.iter().filter(|(key, _)| ENTRY_KEYS.contains(&key.as_str())) {
+            manifest.entry(key).or_insert_with(|| value.clone());
+        }
+        manifest.extend(entry.get("name").map(|name| ("name".into(), name.clone())));
+    }
+    let listing = tree::list(dir, boundary, &|path| path == spec::FILE)?;
+    let spec = Spec { imported_from: Some(origin), ..Spec::default() };
+    let mut source = Source { dir: dir.to_owned(), spec, listing, manifests: texts };
+    let mut reader = Reader { source: &mut source, used: Vec::new() };
+
+    let lists_only = listed.is_some_and(|listed| listed.entry.contains_key("skills"));
+    reader.about(&mut manifest);
+    reader.components(origin, &mut manifest, lists_only)?;
+    reader.runnables(origin, manifest)?;
+    for (host, mut manifest) in found {
+        // The first manifest says what the plugin is; the others add what their hosts need.
+        manifest.retain(|key, _| !SHARED_KEYS.contains(&key.as_str()));
+        reader.runnables(host, manifest)?;
+    }
+    reader.finish();
+    Ok(source)
+}
+
+/// Lets a source keep its servers in `.mcp.json` and its hooks in `hooks/hooks.json`.
+pub(crate) fn adopt_conventional_files(source: &mut Source) -> Result<(), Error> {
+    let mut reader = Reader { source, used: Vec::new() };
+    reader.servers(Host::Claude, None, true)?;
+    reader.hooks(Host::Claude, None, true)?;
+    reader.finish();
+    Ok(())
+}
+
+struct Reader<'a> {
+    source: &'a mut Source,
+    /// The server and hook files that have been taken into the spec.
+    used: Vec<String>,
+}
+
+/// Removes `key` if its value has the expected type. Otherwise it stays, for its own host.
+fn take<T: serde::de::DeserializeOwned>(object: &mut Object, key: &str) -> Option<T> {
+    let value = T::deserialize(object.get(key)?).ok()?;
+    object.shift_remove(key);
+    Some(value)
+}
+
+/// A value that may be one item or a list of them.
+fn items(value: Value) -> Vec<Value> {
+    match value {
+        Value::Array(items) => items,
+        other => vec![other],
+    }
+}
+
+impl Reader<'_> {
+    fn warn(&mut self, trail: &[&str], code: &'static str, message: String) {
+        let place = crate::plugin::locate(&self.source.manifests, &self.source.dir, trail);
+        self.source.listing.found.push(place.warning(code, message));
+    }
+
+    fn about(&mut self, manifest: &mut Object) {
+        let name = take(manifest, "name").unwrap_or_else(|| folder_name(&self.source.dir));
+        self.source.spec.name = if is_plugin_name(&name) { name.clone() } else { slug(&name) };
+        if self.source.spec.name != name {
+            let message =
+                format!("some hosts refuse this name, so it is `{}`", self.source.spec.name);
+            self.warn(&[&name], "name", message);
+        }
+        let spec = &mut self.source.spec;
+        let interface = |key| Some(manifest.get("interface")?.get(key)?.as_str()?.to_owned());
+        let (display_name, category) = (interface("displayName"), interface("category"));
+        spec.version = take(manifest, "version").map(Version::Stated);
+        spec.description = take(manifest, "description");
+        spec.display_name = take(manifest, "displayName").or(display_name);
+        spec.homepage = take(manifest, "homepage");
+        spec.repository = take(manifest, "repository");
+        spec.license = take(manifest, "license");
+        spec.keywords = take(manifest, "keywords").unwrap_or_default();
+        spec.category =
+            manifest.get("category").and_then(Value::as_str).map(String::from).or(category);
+        let named = |name| Author { name, email: None, url: None };
+        spec.author = take(manifest, "author").or_else(|| take(manifest, "author").map(named));
+    }
+
+    /// Takes the settings, servers and hooks from a manifest, and keeps the rest for its host.
+    fn runnables(&mut self, host: Host, mut manifest: Object) -> Result<(), Error> {
+        let is_origin = self.source.spec.imported_from == Some(host);
+        if is_origin {
+            self.settings(host, &mut manifest);
+        }
+        self.servers(host, manifest.shift_remove("mcpServers"), is_origin)?;
+        self.hooks(host, manifest.shift_remove("hooks"), is_origin)?;
+        self.channels(&mut manifest);
+        if !manifest.is_empty() {
+            self.source.spec.host.entry(host).or_default().manifest.0 = manifest;
+        }
+        Ok(())
+    }
+
+    /// The JSON objects that a manifest's value holds or names, with `defaults` as its host
+    /// would add them. Each comes with whether another manifest has named it already.
+    fn documents(
+        &mut self,
+        host: Host,
+        stated: Option<Value>,
+        defaults: &[&str],
+    ) -> Result<Vec<(Object, bool)>, Error> {
+        let files = &self.source.listing.files;
+        let default = defaults.iter().find(|path| files.contains_key(**path));
+        let default = default.filter(|_| stated.is_none() || host == Host::Claude);
+        let values = default.map(|path| Value::from(*path)).into_iter();
+        let (mut documents, mut read) = (Vec::new(), Vec::new());
+        for value in values.chain(stated.map(items).unwrap_or_default()) {
+            let stated = match value {
+                Value::Object(inline) => {
+                    documents.push((inline, false));
+                    continue;
+                }
+                Value::String(path) => path,
+                _ => continue,
+            };
+            let path = normalize(&stated).unwrap_or_default();
+            let Some(file) = self.source.listing.files.get(&*path) else {
+                self.warn(&[&stated], "missing-file", format!("`{stated}` is not in the plugin"));
+                continue;
+            };
+            if !read.contains(&path) {
+                let text = Text::of(&file.content, path.as_ref())?;
+                let object = if text.text.trim().is_empty() { Object::new() } else { text.json()? };
+                documents.push((object, self.used.contains(&path)));
+                self.source.manifests.push(text);
+                read.push(path);
+            }
+        }
+        self.used.append(&mut read);
+        Ok(documents)
+    }
+
+    /// Takes out the files that a build generates, or that would make a host ignore those.
+    fn finish(self) {
+        let Source { dir, listing, manifests, .. } = self.source;
+        let mut reserved = vec![DEFAULT_HOOKS, artifact::MANIFEST];
+        for profile in Host::ALL.map(Host::profile) {
+            reserved.extend(profile.default_mcp);
+            let hooks = profile.hooks.as_ref().map(|hooks| hooks.file);
+            let files = [Some(profile.manifest), profile.mcp, hooks].into_iter().flatten();
+            reserved.extend(files.map(|file| file.path));
+            if let Some(marketplace) = profile.marketplace {
+                listing.files.remove(marketplace.path);
+            }
+        }
+        for path in reserved {
+            let is_read = self.used.iter().any(|used| used == path)
+                || manifests.iter().any(|text| text.path == dir.join(path));
+            if listing.files.remove(path).is_some() && !is_read {
+                let message =
+                    "a build generates what hosts read at this path, so this file is left out";
+                listing.found.push(Place::file(&dir.join(path)).warning("reserved-path", message));
+            }
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! Saving a host's plugin as a source.
+
+use std::path::Path;
+
+use crate::{
+    Catalog, CopyFile, Diagnostic, Error, Location,
+    build::write_new_folder,
+    catalog::Found,
+    error::fail_on_errors,
+    spec::{self, Marketplace, Spec},
+    tree::{Files, rel},
+};
+
+fn spec_file(spec: &Spec) -> Result<CopyFile, Error> {
+    Ok(CopyFile::generated(toml::to_string(spec).map_err(std::io::Error::other)?))
+}
+
+/// Writes the plugin or marketplace at `from` as a source in `to`, a new or empty folder, and
+/// returns the warnings.
+pub fn import(from: &Path, to: &Path) -> Result<Vec<Diagnostic>, Error> {
+    let catalog = Catalog::open(from)?;
+    let (mut files, mut found, mut members) = (Files::new(), Vec::new(), Vec::new());
+    for entry in &catalog.entries {
+        let Location::Local(dir) = &entry.location else {
+            found.push(entry.elsewhere(from));
+            continue;
+        };
+        let mut source = match entry.find(dir)? {
+            Found::Plain(source) => source,
+            Found::Source(_) | Found::Artifact(_) => {
+                return Err(Error::refused(
+                    dir,
+                    "is a source or was built from one; copy the source",
+                ));
+            }
+        };
+        source.leave_out();
+        found.append(&mut source.listing.found);
+        let mut own = source.listing.files;
+        if catalog.entries.len() == 1 {
+            let name = catalog.marketplace.clone().filter(|name| spec::is_word(name));
+            source.spec.marketplace =
+                name.map(|name| Marketplace { name: Some(name), plugins: Vec::new() });
+        }
+        own.insert(rel(spec::FILE), spec_file(&source.spec)?);
+        if catalog.entries.len() == 1 {
+            files = own;
+            continue;
+        }
+        let folder = format!("plugins/{}", source.spec.name);
+        if members.contains(&folder) {
+            return Err(Error::refused(
+                from,
+                format!("lists two plugins named {}", source.spec.name),
+            ));
+        }
+        for (path, file) in own {
+            files.insert(
+                format!("{folder}/{path}").try_into().map_err(std::io::Error::other)?,
+                file,
+            );
+        }
+        members.push(folder);
+    }
+    fail_on_errors(&mut found)?;
+    if files.is_empty() {
+        return Err(Error::refused(from, "lists only plugins that lie in other repositories"));
+    }
+    if !members.is_empty() {
+        let marketplace =
+            Marketplace { name: Some(catalog.name(from)), plugins: vec!["plugins/*".into()] };
+        let spec = Spec { marketplace: Some(marketplace), ..Spec::default() };
+        files.insert(rel(spec::FILE), spec_file(&spec)?);
+    }
+    write_new_folder(to, &files)?;
+    Ok(found)
+}

@@ -1,0 +1,28 @@
+//! A new plugin source.
+
+use std::path::Path;
+
+use serde_json::json;
+
+use crate::{
+    CopyFile, Error, build::write_new_folder, import::folder_name, spec, templates::template,
+    text::slug, tree::rel,
+};
+
+/// Writes a source that builds as it is into `dir`, a new or empty folder, and returns the
+/// plugin's name, which comes from the folder's.
+pub fn init(dir: &Path) -> Result<String, Error> {
+    let name = slug(&folder_name(dir));
+    let context = json!({ "name": name });
+    let files = [
+        (spec::FILE, template!("init/plugin.toml")),
+        ("skills/hello/SKILL.md", template!("init/SKILL.md")),
+    ];
+    write_new_folder(
+        dir,
+        &files
+            .map(|(path, template)| (rel(path), CopyFile::generated(template.text(&context))))
+            .into(),
+    )?;
+    Ok(name)
+}

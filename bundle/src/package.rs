@@ -1,0 +1,192 @@
+//! One plugin, ready to be copied for any host.
+
+use std::{collections::HashMap, path::Path};
+
+use crate::{
+    Content, CopyFile, Diagnostic, Error, Host, HostCopy, Placement,
+    artifact::{self, Manifest},
+    check,
+    platform::{current_target, filed_path, native_path, runnable_targets},
+    plugin::{Plugin, Source},
+    render::{self, Facts, Listed, Market},
+    spec::admits,
+    tree::{self, Files},
+};
+
+/// A plugin that has been read and found sound. Its files have been listed, not read.
+#[derive(Debug)]
+pub struct Package {
+    form: Form,
+    /// Every target's binaries, at the paths where an artifact files them.
+    binaries: Files,
+}
+
+#[derive(Debug)]
+enum Form {
+    Source(Box<Plugin>),
+    /// The manifest, and the content of each of its files that is at hand.
+    Artifact(Box<Manifest>, Vec<Option<Content>>),
+}
+
+/// What the two forms have in common, for one host.
+struct Parts<'a> {
+    files: Files,
+    facts: Facts,
+    binaries: Vec<&'a String>,
+    version: Option<&'a str>,
+    listed: Listed,
+    warnings: Vec<Diagnostic>,
+}
+
+impl Package {
+    /// An artifact carried in a program, by paths from the artifact's folder. Binaries for other
+    /// platforms may be absent.
+    pub fn embedded(files: &'static [(&'static str, &'static [u8])]) -> Result<Self, Error> {
+        let place = Path::new(artifact::FOLDER);
+        let mut files: HashMap<_, _> = files.iter().copied().collect();
+        let bytes =
+            files.remove(artifact::MANIFEST).ok_or_else(|| Error::NotAPlugin(place.into()))?;
+        let manifest = Manifest::parse(bytes, &place.join(artifact::MANIFEST))?;
+        Self::of_manifest(manifest, place, |path| Some(Content::Bytes(files.remove(path)?.into())))
+    }
+
+    pub(crate) fn of_artifact(dir: &Path) -> Result<Self, Error> {
+        let mut files = tree::regular_files(dir)?;
+        Self::of_manifest(Manifest::read(dir)?, dir, |path| files.remove(path).map(Content::File))
+    }
+
+    fn of_manifest(
+        manifest: Manifest,
+        dir: &Path,
+        mut find: impl FnMut(&str) -> Option<Content>,
+    ) -> Result<Self, Error> {
+        if !manifest.members.is_empty() {
+            return Err(Error::refused(dir, "holds several plugins; name the folder of one"));
+        }
+        let (mut contents, mut binaries) = (Vec::with_capacity(manifest.files.len()), Files::new());
+        for entry in &manifest.files {
+            let content = find(&entry.path);
+            if entry.target.is_some() {
+                binaries.extend(
+                    content.clone().map(|content| (entry.path.clone(), entry.file(content))),
+                );
+            } else if content.is_none() && !entry.is_for_no_copy() {
+                let reason = "is missing or is not a regular file, though the artifact's manifest \
+                              lists it; build the artifact again";
+                return Err(Error::refused(&dir.join(&entry.path), reason));
+            }
+            contents.push(content);
+        }
+        Ok(Self { form: Form::Artifact(Box::new(manifest), contents), binaries })
+    }
+
+    pub(crate) fn of_source(source: Source, boundary: &Path) -> Result<Self, Error> {
+        let mut plugin = Plugin::parse(source);
+        let mut binaries = Files::new();
+        for (name, bin) in &plugin.spec.bin {
+            for (target, path) in
+                bin.prebuilt.iter().filter(|(t, _)| runnable_targets().contains(&t.as_str()))
+            {
+                match tree::resolve_within(&plugin.dir.join(path), boundary) {
+                    Ok(real) if crate::spec::is_word(name) => {
+                        binaries.insert(
+                            filed_path(name, target),
+                            CopyFile::new(Content::File(real), true),
+                        );
+                    }
+                    Ok(_) => {}
+                    Err(fault) => plugin.found.push(fault),
+                }
+            }
+        }
+        plugin.fail_on_errors()?;
+        // Whoever installs cannot mend the plugin, and a host would load it.
+        let faults = check::runnables(&plugin).into_iter();
+        plugin.found.extend(faults.map(|fault| fault.place.warning(fault.code, fault.message)));
+        Ok(Self { form: Form::Source(Box::new(plugin)), binaries })
+    }
+
+    pub fn name(&self) -> &str {
+        match &self.form {
+            Form::Source(plugin) => &plugin.spec.name,
+            Form::Artifact(manifest, _) => &manifest.name,
+        }
+    }
+
+    /// Whether the plugin is meant for `host`.
+    pub fn supports(&self, host: Host) -> bool {
+        match &self.form {
+            Form::Source(plugin) => admits(&plugin.spec.hosts, host),
+            Form::Artifact(manifest, _) => manifest.hosts.contains_key(&host),
+        }
+    }
+
+    /// The tree that `host` loads on this machine, once it lies at `placement`.
+    pub fn copy_for(&self, host: Host, placement: &Placement) -> Result<HostCopy, Error> {
+        let name = self.name();
+        if !self.supports(host) {
+            return Err(Error::NotForHost { plugin: name.to_owned(), host });
+        }
+        let Parts { mut files, facts, binaries, version, listed, warnings } = self.parts(host);
+        for binary in binaries {
+            let filed = |target: &&str| self.binaries.get(&filed_path(binary, target));
+            let file =
+                runnable_targets().iter().find_map(filed).ok_or_else(|| Error::MissingBinary {
+                    plugin: name.to_owned(),
+                    binary: binary.clone(),
+                    target: current_target().to_owned(),
+                })?;
+            files.insert(native_path(binary), file.clone());
+        }
+        for path in &facts.rooted {
+            files
+                .get_mut(path)
+                .map(|file| render::place(path, file, &placement.root))
+                .transpose()?;
+        }
+        if host != Host::Cursor {
+            files.extend(Market::of(&placement.marketplace, None, listed).files());
+        }
+        let profile = host.profile();
+        for file in [Some(profile.manifest), profile.marketplace].into_iter().flatten() {
+            files.get_mut(file.path).into_iter().for_each(|file| file.is_manifest = true);
+        }
+        tree::refuse_collision(&files, Path::new(name))?;
+        let Facts { components, servers, hook_commands, state, .. } = facts;
+        let (name, version) = (name.to_owned(), version.map(String::from));
+        Ok(HostCopy { name, version, files, servers, hook_commands, state, components, warnings })
+    }
+
+    fn parts(&self, host: Host) -> Parts<'_> {
+        let listed = |description: &Option<String>| Listed {
+            name: self.name().to_owned(),
+            description: description.clone(),
+            category: None,
+            source: "./".into(),
+            hosts: vec![host],
+        };
+        match &self.form {
+            Form::Source(plugin) => {
+                let rendering = render::render(plugin, host, None);
+                let mut files = plugin.payload.clone();
+                files.extend(rendering.files);
+                Parts {
+                    files,
+                    facts: rendering.facts,
+                    binaries: plugin.spec.bin.keys().collect(),
+                    version: plugin.spec.version(),
+                    listed: listed(&plugin.spec.description),
+                    warnings: plugin.found.clone(),
+                }
+            }
+            Form::Artifact(manifest, contents) => Parts {
+                files: manifest.files_for(host, contents),
+                facts: manifest.hosts[&host].clone(),
+                binaries: manifest.binaries.iter().collect(),
+                version: manifest.version.as_deref(),
+                listed: listed(&manifest.description),
+                warnings: Vec::new(),
+            },
+        }
+    }
+}

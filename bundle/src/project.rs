@@ -1,0 +1,66 @@
+//! The plugins that one build or check is about.
+
+use std::path::Path;
+
+use crate::{
+    Catalog, Diagnostic, Error, Host, Location, Place,
+    catalog::{Found, Purpose},
+    plugin::Plugin,
+};
+
+pub(crate) struct Project {
+    pub catalog: Catalog,
+    pub plugins: Vec<Plugin>,
+    /// Findings about the marketplace, and about plugins that could not be read at all.
+    pub found: Vec<Diagnostic>,
+}
+
+impl Project {
+    pub fn open(dir: &Path) -> Result<Self, Error> {
+        let catalog = Catalog::open_for(dir, Purpose::Build)?;
+        let (mut plugins, mut found) = (Vec::<Plugin>::new(), Vec::new());
+        let mut names = std::collections::HashSet::new();
+        for entry in &catalog.entries {
+            let Location::Local(folder) = &entry.location else {
+                found.push(entry.elsewhere(dir));
+                continue;
+            };
+            match entry.find(folder) {
+                Ok(Found::Source(source) | Found::Plain(source)) => {
+                    let plugin = Plugin::parse(source);
+                    if !names.insert(plugin.spec.name.clone()) {
+                        let message = "another plugin of this marketplace has the same name";
+                        found
+                            .push(plugin.locate(&[&plugin.spec.name]).error("name-clash", message));
+                    }
+                    plugins.push(plugin);
+                }
+                Ok(Found::Artifact(built)) => {
+                    return Err(Error::refused(
+                        &built,
+                        "is built already; name the folder of its source",
+                    ));
+                }
+                Err(error) => found.extend(error.into_diagnostics(folder)),
+            }
+        }
+        if plugins.is_empty() && !found.iter().any(Diagnostic::is_error) {
+            found.push(
+                Place::file(dir).error("manifest", "this marketplace holds no plugin of its own"),
+            );
+        }
+        Ok(Self { catalog, plugins, found })
+    }
+
+    /// Whether the artifact is one plugin, and not a folder of them.
+    pub fn is_single(&self) -> bool {
+        self.catalog.entries.len() == 1
+    }
+}
+
+impl Plugin {
+    /// The plugin's hosts that are in `wanted`, or all of them if that is empty.
+    pub fn hosts_among(&self, wanted: &[Host]) -> Vec<Host> {
+        self.hosts().filter(|host| wanted.is_empty() || wanted.contains(host)).collect()
+    }
+}

@@ -1,0 +1,260 @@
+//! Hooks. They speak Claude Code's protocol; on other hosts a generated adapter interprets.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::{Rendering, data_folder, json_file, matcher, members};
+use crate::{
+    Component, CopyFile, Host, Kind,
+    hosts::{Context, Hooks, in_tool_name},
+    spec::{Hook, Object, admits, merge},
+    templates::{Template, template},
+    tree::rel,
+    vars::{setting_variable, shell_command},
+};
+
+pub(crate) const CLAUDE_EVENTS: &[&str] = &[
+    "SessionStart",
+    "SessionEnd",
+    "Setup",
+    "UserPromptSubmit",
+    "UserPromptExpansion",
+    "PreToolUse",
+    "PostToolUse",
+    "PostToolUseFailure",
+    "PostToolBatch",
+    "PermissionRequest",
+    "PermissionDenied",
+    "Notification",
+    "Stop",
+    "StopFailure",
+    "SubagentStart",
+    "SubagentStop",
+    "PreCompact",
+    "PostCompact",
+    "TeammateIdle",
+    "TaskCreated",
+    "TaskCompleted",
+    "InstructionsLoaded",
+    "ConfigChange",
+    "CwdChanged",
+    "FileChanged",
+    "WorktreeCreate",
+    "WorktreeRemove",
+    "Elicitation",
+    "ElicitationResult",
+    "MessageDisplay",
+];
+
+/// Keys of Claude Code's that decide whether or how a hook runs, so that it is wrong without them.
+const DECISIVE_KEYS: [&str; 5] = ["if", "asyncRewake", "args", "shell", "once"];
+
+/// Claude Code's limit, which the hook's author took for granted; other hosts wait far less.
+const DEFAULT_TIMEOUT: u32 = 600;
+
+#[derive(Serialize)]
+struct Entry {
+    matcher: Option<String>,
+    handler: Object,
+}
+
+#[derive(Serialize)]
+struct Adapted<'a> {
+    event: &'a str,
+    only: Vec<&'static str>,
+    command: String,
+}
+
+/// A hook file and its adapter in the making.
+#[derive(Default)]
+struct HookFile<'a> {
+    events: BTreeMap<&'a str, Vec<Entry>>,
+    adapted: Vec<Adapted<'a>>,
+}
+
+/// Each handler of a hook file in any host's shape, with its event.
+fn handlers_in(file: &Object) -> impl Iterator<Item = (&String, &Value)> {
+    let events = file.get("hooks").and_then(Value::as_object).into_iter().flatten();
+    events.flat_map(|(event, groups)| {
+        let groups = groups.as_array().into_iter().flatten();
+        let handlers = groups.flat_map(|group| {
+            group["hooks"].as_array().map_or(std::slice::from_ref(group), |all| all)
+        });
+        handlers.map(move |handler| (event, handler))
+    })
+}
+
+/// The commands of a hook file in any host's shape, each with its event.
+pub(crate) fn commands_in(file: &Object) -> impl Iterator<Item = (String, String)> {
+    handlers_in(file).filter_map(|(event, handler)| {
+        let command =
+            ["command", "bash", "powershell"].iter().find_map(|key| handler[key].as_str())?;
+        Some((event.clone(), command.to_owned()))
+    })
+}
+
+impl<'a> Rendering<'a> {
+    /// Writes the hook file, and returns its path for the manifest.
+    pub(super) fn hooks(&mut self) -> Option<String> {
+        let (spec, host) = (&self.plugin.spec, self.host);
+        let support = host.profile().hooks.as_ref();
+        let mut file = HookFile::default();
+        let mut names = BTreeMap::new();
+        let mut row_for = |event: &str, matcher: Option<&str>| {
+            let name = matcher.map_or(event.to_owned(), |matcher| format!("{event} {matcher}"));
+            let count = *names.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
+            Component::new(Kind::Hook, if count == 1 { name } else { format!("{name} #{count}") })
+        };
+        for hook in &spec.hooks {
+            let mut row = row_for(&hook.event, hook.matcher.as_deref());
+            if admits(&hook.hosts, host) {
+                let support = support.ok_or_else(|| "the format has no hooks".to_owned());
+                let added =
+                    support.and_then(|support| self.add(hook, support, &mut file, &mut row));
+                added.unwrap_or_else(|reason| row.lose(reason));
+                self.facts.components.push(row);
+            }
+        }
+        let own = spec.host.get(&host).map(|own| &own.hooks.0);
+        let has_own = own.is_some_and(|own| handlers_in(own).next().is_some());
+        for (owner, native) in &spec.host {
+            for (event, _) in handlers_in(&native.hooks.0) {
+                let mut row = row_for(event, None);
+                if *owner != host {
+                    row.lose(format!("it is written in a form that only {owner} runs"));
+                }
+                if *owner == host || (spec.imported_from == Some(*owner) && !has_own) {
+                    self.facts.components.push(row);
+                }
+            }
+        }
+        let support = support?;
+        self.add_context(support, &mut file);
+        if file.events.is_empty() && !has_own {
+            return None;
+        }
+        let mut object = support.file.template.object(&json!({ "events": file.events }));
+        if let Some(own) = own {
+            merge(&mut object, own);
+            self.facts.hook_commands.extend(commands_in(own));
+        }
+        self.files.insert(rel(support.file.path), json_file(object));
+        if let Some(reply) = support.reply.filter(|_| !file.adapted.is_empty()) {
+            self.adapter(&file.adapted, reply);
+        }
+        Some(format!("./{}", support.file.path))
+    }
+
+    fn add(
+        &mut self,
+        hook: &'a Hook,
+        support: &Hooks,
+        file: &mut HookFile<'a>,
+        row: &mut Component,
+    ) -> Result<(), String> {
+        let host = self.host;
+        let is_native = host == Host::Claude || (host == Host::Codex && self.plugin.is_from(host));
+        let command = shell_command(&hook.command);
+        let (event, matcher, run, timeout) = if is_native {
+            (&*hook.event, hook.matcher.clone(), command.clone(), hook.timeout)
+        } else {
+            let claude_keys = hook.host.get(&Host::Claude).map(|raw| &raw.0);
+            if let Some(key) = DECISIVE_KEYS
+                .iter()
+                .find(|key| claude_keys.is_some_and(|keys| keys.contains_key(**key)))
+            {
+                return Err(format!("it depends on `{key}`, which only Claude Code has"));
+            }
+            let event = support.events.iter().find(|(claude, ..)| *claude == hook.event);
+            let (_, event, gap) = event.ok_or_else(|| format!("{host} has no such event"))?;
+            let matcher =
+                matcher::translate(&hook.event, hook.matcher.as_deref(), host, &self.plugin.spec)?;
+            row.translate("an adapter translates its input and its answer");
+            support.caveat.inspect(|caveat| row.translate(*caveat));
+            gap.inspect(|gap| row.lose(*gap));
+            if !matcher.missed.is_empty() {
+                row.lose(format!("it runs, but not for {}", matcher.missed.join(", ")));
+            }
+            file.adapted.push(Adapted {
+                event: &hook.event,
+                only: matcher.only,
+                command: command.clone(),
+            });
+            let run = format!(
+                "sh \"{}/{}/hook.sh\" {}",
+                support.root,
+                host.profile().folder,
+                file.adapted.len()
+            );
+            let default = (hook.event != "SessionEnd").then_some(DEFAULT_TIMEOUT);
+            (*event, matcher.own, run, hook.timeout.or(default))
+        };
+        let mut handler = members(json!({ "type": "command", "command": run }));
+        if let Some(seconds) = timeout {
+            handler.insert(
+                "timeout".into(),
+                json!(u64::from(seconds) * support.timeout_units_per_second),
+            );
+        }
+        if let Some(extra) = hook.host.get(&host) {
+            merge(&mut handler, &extra.0);
+        }
+        file.events.entry(event).or_default().push(Entry { matcher, handler });
+        self.facts.hook_commands.push((event.to_owned(), command));
+        Ok(())
+    }
+
+    /// One hook for each rule, since a host limits what one hook may print.
+    fn add_context(&mut self, support: &Hooks, file: &mut HookFile) {
+        if self.host.profile().context != Context::Hook {
+            return;
+        }
+        for path in &self.context_files {
+            let command = format!("cat \"{}/{path}\"", support.root);
+            let handler = members(json!({ "type": "command", "command": command }));
+            file.events.entry("SessionStart").or_default().push(Entry { matcher: None, handler });
+            self.facts.hook_commands.push(("SessionStart".into(), command));
+        }
+    }
+
+    fn adapter(&mut self, hooks: &[Adapted], reply: Template) {
+        let (spec, profile) = (&self.plugin.spec, self.host.profile());
+        let (mut tools, mut arguments) = (BTreeMap::new(), BTreeMap::new());
+        for tool in profile.tools {
+            let Some(renamed) = tool.arguments else { continue };
+            tools.entry(tool.own[0]).or_insert(tool.claude);
+            arguments.extend(
+                renamed.iter().map(|(own, claude)| (format!("{} {own}", tool.claude), claude)),
+            );
+        }
+        let prefixes = |server: &String| {
+            let claude =
+                format!("mcp__plugin_{}_{}__", in_tool_name(&spec.name), in_tool_name(server));
+            Some((profile.tool_prefix?(server), claude))
+        };
+        let settings = spec.settings.iter().map(|(key, setting)| {
+            (setting_variable(key), setting.default.as_deref().unwrap_or(""))
+        });
+        let context = json!({
+            "host": self.host.to_string(),
+            "hooks": hooks,
+            "folder": profile.folder,
+            "up": vec![".."; profile.folder.split('/').count()].join("/"),
+            "data_folder": data_folder(&spec.name),
+            "settings": settings.collect::<BTreeMap<_, _>>(),
+            "tools": tools,
+            "arguments": arguments,
+            "servers": spec.servers.keys().filter_map(prefixes).collect::<BTreeMap<_, _>>(),
+            "reply": reply.text(&()).trim_end(),
+        });
+        for (name, template) in
+            [("hook.sh", template!("common/hook.sh")), ("hook.awk", template!("common/hook.awk"))]
+        {
+            let path = rel(format!("{}/{name}", profile.folder));
+            self.files.insert(path, CopyFile::generated(template.text(&context)));
+        }
+        self.uses_data = true;
+    }
+}

@@ -1,0 +1,169 @@
+//! Turning a [`Plugin`] into one host's files. Nothing here touches a disk, a clock or the
+//! environment.
+
+mod agents;
+mod body;
+mod docs;
+mod hooks;
+mod marketplace;
+mod matcher;
+mod servers;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+pub(crate) use self::{
+    agents::Agent,
+    body::place,
+    docs::{Docs, SKILL_KEYS, base_docs},
+    hooks::{CLAUDE_EVENTS, commands_in},
+    marketplace::{Listed, Market},
+    servers::Servers,
+};
+use crate::{
+    Component, CopyFile, Host, Kind, Launch, RelPath, StateFolder,
+    plugin::{DOC_KINDS, Plugin, folder_of},
+    spec::{Object, merge},
+    tree::{self, Files, rel},
+    vars::setting_variable,
+};
+
+/// What an installer needs to know of one host's copy besides its files.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Facts {
+    pub components: Vec<Component>,
+    pub servers: BTreeMap<String, Launch>,
+    pub hook_commands: Vec<(String, String)>,
+    pub state: Vec<StateFolder>,
+    /// The files in which [`place`] writes out the plugin's root.
+    pub rooted: BTreeSet<RelPath>,
+}
+
+/// One host's files, less the payload and binaries that all hosts share.
+pub(crate) struct Rendering<'a> {
+    plugin: &'a Plugin,
+    host: Host,
+    pub files: Files,
+    pub facts: Facts,
+    /// The rules that reach the model through files or a hook.
+    context_files: Vec<RelPath>,
+    uses_data: bool,
+}
+
+/// Below the user's home, for hosts that give a plugin no data folder.
+fn data_folder(plugin: &str) -> String {
+    format!(".local/share/agent-plugins/{plugin}")
+}
+
+/// With `base`, the files share a tree with other hosts, in which the conventional folders hold it.
+pub(crate) fn render<'a>(plugin: &'a Plugin, host: Host, base: Option<&Docs>) -> Rendering<'a> {
+    let mut out = Rendering::new(plugin, host);
+    let docs = out.docs();
+    let mut context = out.about();
+    for kind in DOC_KINDS {
+        let folders = out.lay_out(kind, &docs, base);
+        context.insert(folder_of(kind).into(), json!(folders));
+    }
+    context.extend(out.servers());
+    context.extend(out.settings());
+    context.insert("hooks_file".into(), json!(out.hooks()));
+    context.insert("context_files".into(), json!(out.context_files));
+    out.features();
+    out.manifest(&context);
+    out.facts.state.clone_from(&plugin.spec.state);
+    if out.uses_data {
+        out.facts.state.push(StateFolder { path: rel(data_folder(&plugin.spec.name)), env: None });
+    }
+    out.files.extend(plugin.overlays[&host].clone());
+    out.facts.rooted.retain(|path| !plugin.overlays[&host].contains_key(path));
+    out
+}
+
+pub(crate) fn json_file(object: Object) -> CopyFile {
+    CopyFile::generated(format!("{:#}\n", Value::from(object)))
+}
+
+fn members(value: Value) -> Object {
+    let Value::Object(object) = value else { unreachable!("callers pass objects") };
+    object
+}
+
+impl<'a> Rendering<'a> {
+    fn new(plugin: &'a Plugin, host: Host) -> Self {
+        let (files, facts) = Default::default();
+        Self { plugin, host, files, facts, context_files: Vec::new(), uses_data: false }
+    }
+
+    fn about(&self) -> Object {
+        let spec = &self.plugin.spec;
+        members(json!({
+            "name": spec.name,
+            "version": spec.version(),
+            "description": spec.description,
+            "display_name": spec.display_name,
+            "author": spec.author,
+            "homepage": spec.homepage,
+            "repository": spec.repository,
+            "license": spec.license,
+            "keywords": spec.keywords,
+            "category": spec.category,
+        }))
+    }
+
+    fn manifest(&mut self, context: &Object) {
+        let file = self.host.profile().manifest;
+        let mut manifest = file.template.object(context);
+        if let Some(native) = self.plugin.spec.host.get(&self.host) {
+            merge(&mut manifest, &native.manifest.0);
+        }
+        self.files.insert(rel(file.path), json_file(manifest));
+    }
+
+    fn settings(&mut self) -> Object {
+        let mut entries = Object::new();
+        let settings = &self.plugin.spec.settings;
+        for (key, setting) in settings {
+            let mut row = Component::new(Kind::Setting, key);
+            if let Some(entry) = self.host.profile().setting {
+                let mut entry = entry(key, setting);
+                if let Some(extra) = setting.host.get(&self.host) {
+                    merge(&mut entry, &extra.0);
+                }
+                entries.insert(key.clone(), entry.into());
+            } else {
+                row.translate(format!("set {} in the environment", setting_variable(key)));
+            }
+            self.facts.components.push(row);
+        }
+        let required: Vec<_> =
+            settings.iter().filter(|(_, s)| s.required).map(|(k, _)| k).collect();
+        members(json!({ "settings": entries, "required_settings": required }))
+    }
+
+    /// Accounts for what only one host has, and for files that none gets.
+    fn features(&mut self) {
+        let Plugin { spec, payload, left_out, .. } = self.plugin;
+        for owner in Host::ALL {
+            for (key, path, label) in owner.profile().features {
+                let stated =
+                    spec.host.get(&owner).is_some_and(|own| own.manifest.0.contains_key(*key));
+                let found = !path.is_empty() && tree::exists(payload, path);
+                if stated || (found && self.plugin.is_from(owner)) {
+                    let mut row = Component::new(Kind::Feature, *label);
+                    if owner != self.host {
+                        row.lose(format!("only {owner} loads this from the plugin"));
+                    }
+                    self.facts.components.push(row);
+                }
+            }
+        }
+        for (path, reason) in left_out {
+            let mut row = Component::new(Kind::File, path);
+            row.lose(reason);
+            self.facts.components.push(row);
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! Reading the files that people type.
+
+use std::{
+    io::Read,
+    path::{Path, PathBuf},
+};
+
+use serde::de::DeserializeOwned;
+
+use crate::{Content, Error, Place};
+
+/// The most that a manifest or a component's Markdown may hold.
+const MAX_TEXT_BYTES: u64 = 4 << 20;
+
+/// A file's text, with no byte-order mark and with `\n` line ends.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Text {
+    pub path: PathBuf,
+    pub text: String,
+    /// Whether `text` differs from the bytes in the file.
+    pub cleaned: bool,
+}
+
+impl Text {
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        Self::decode(path, &read_limited(path, MAX_TEXT_BYTES)?)
+    }
+
+    /// `shown` names content that is in no file.
+    pub fn of(content: &Content, shown: &Path) -> Result<Self, Error> {
+        match content {
+            Content::File(path) => Self::read(path),
+            Content::Bytes(bytes) => Self::decode(shown, bytes),
+        }
+    }
+
+    fn decode(path: &Path, bytes: &[u8]) -> Result<Self, Error> {
+        let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+        if malformed {
+            let offset = text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0);
+            let message = "this is not UTF-8 text; save the file as UTF-8";
+            return Err(Place::at(path, &text, offset).error("encoding", message).into());
+        }
+        let text = match text.contains('\r') {
+            true => text.replace("\r\n", "\n").replace('\r', "\n"),
+            false => text.into_owned(),
+        };
+        Ok(Self { path: path.to_owned(), cleaned: text.as_bytes() != bytes, text })
+    }
+
+    pub fn at(&self, offset: usize) -> Place {
+        Place::at(&self.path, &self.text, offset)
+    }
+
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        serde_json::from_str(&self.text).map_err(|error| json_error(&self.path, &error))
+    }
+
+    pub fn toml<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        toml::from_str(&self.text).map_err(|error| {
+            let place = self.at(error.span().map_or(0, |span| span.start));
+            place.error("toml", error.message()).into()
+        })
+    }
+}
+
+pub(crate) fn json_error(path: &Path, error: &serde_json::Error) -> Error {
+    let message = error.to_string();
+    let message = message.rsplit_once(" at line ").map_or(&*message, |(what, _)| what);
+    Place::new(path, error.line(), error.column()).error("json", message).into()
+}
+
+/// Reads a regular file of at most `limit` bytes.
+pub(crate) fn read_limited(path: &Path, limit: u64) -> Result<Vec<u8>, Error> {
+    let metadata = fs_err::metadata(path)?;
+    if !metadata.is_file() {
+        return Err(Error::refused(path, "is not a regular file"));
+    }
+    if metadata.len() > limit {
+        let message = format!("the file is larger than the limit of {} MiB", limit >> 20);
+        return Err(Place::file(path).error("limit", message).into());
+    }
+    let mut bytes = Vec::with_capacity(metadata.len() as usize + 1);
+    fs_err::File::open(path)?.take(limit).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// A double-quoted string that YAML and TOML both read back as `text`.
+pub(crate) fn quoted(text: &str) -> String {
+    format!("\"{}\"", escaped(text))
+}
+
+/// The inside of [`quoted`].
+pub(crate) fn escaped(text: &str) -> String {
+    let mut out = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c {
+            '"' | '\\' => out.extend(['\\', c]),
+            '\n' => out.push_str("\\n"),
+            _ if c.is_control()
+                || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}') =>
+            {
+                out.push_str(&format!("\\u{:04X}", c as u32));
+            }
+            _ => out.push(c),
+        }
+    }
+    out
+}
+
+/// Lower-case letters, digits and single hyphens: a name that every host accepts.
+pub(crate) fn slug(text: &str) -> String {
+    let lower = text.to_ascii_lowercase();
+    let words = lower.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let mut slug = words.collect::<Vec<_>>().join("-");
+    slug.truncate(64);
+    match slug.trim_end_matches('-') {
+        "" => format!("plugin-{:.8}", crate::Digest::of(text.as_bytes())),
+        slug => slug.to_owned(),
+    }
+}
