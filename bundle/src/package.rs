@@ -144,9 +144,7 @@ impl Package {
                 .map(|file| render::place(path, file, &placement.root))
                 .transpose()?;
         }
-        if host != Host::Cursor {
-            files.extend(Market::of(&placement.marketplace, None, listed).files());
-        }
+        files.extend(Market::of(&placement.marketplace, None, listed).files());
         let profile = host.profile();
         for file in [Some(profile.manifest), profile.marketplace].into_iter().flatten() {
             files.get_mut(file.path).into_iter().for_each(|file| file.is_manifest = true);
