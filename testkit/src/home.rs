@@ -28,7 +28,18 @@ impl Default for Home {
 
 impl Home {
     pub fn named(name: &str) -> Self {
-        let scratch = tempfile::tempdir().unwrap();
+        Self::within(tempfile::tempdir().unwrap(), name)
+    }
+
+    /// On Linux's RAM disk, for a test that makes thousands of homes and runs nothing from them.
+    pub fn in_memory() -> Self {
+        Self::within(
+            tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap(),
+            "home",
+        )
+    }
+
+    fn within(scratch: TempDir, name: &str) -> Self {
         let path = scratch.path().canonicalize().unwrap().join(name);
         fs::create_dir(&path).unwrap();
         fs::create_dir(path.with_file_name("outside")).unwrap();

@@ -1,0 +1,120 @@
+//! What each path needs, and what forbids a run. Installs and uninstalls share this.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
+
+use gbot_bundle::{Digest, RelPath};
+
+use crate::{
+    disk::Disk,
+    error::{self, Code, Error, Result},
+    parallel,
+    receipt::Receipt,
+    stamps::Hashed,
+    survey::{self, Found, Survey},
+};
+
+/// What a path should hold. The digest of a file that is to be added may not be known yet.
+#[derive(Clone, Copy)]
+pub struct Goal {
+    pub digest: Option<Digest>,
+    pub executable: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Change<'a> {
+    pub path: &'a RelPath,
+    /// The file that is there now.
+    pub old: Option<Hashed>,
+    /// Whether a file is to be there afterwards.
+    pub is_wanted: bool,
+    /// Whether `old` is the user's edit, which has to be saved first.
+    pub is_edited: bool,
+    pub was_manifest: bool,
+}
+
+/// `freed` holds wanted paths that are taken now, but only by our own files that are to go.
+pub fn decide<'a>(
+    tree: &Path,
+    survey: &Survey<'a>,
+    receipt: Option<&Receipt>,
+    goals: &BTreeMap<&str, Goal>,
+    freed: &[&str],
+    force: bool,
+) -> Result<Vec<Change<'a>>> {
+    let mut blocked: Vec<&str> = survey.links().collect();
+    let mut changes = Vec::new();
+    for &(path, found) in &survey.files {
+        let goal = goals.get(path.as_str());
+        let is_wanted = goal.is_some();
+        let add = Change { path, old: None, is_wanted, is_edited: false, was_manifest: false };
+        match (found, goal) {
+            (Found::File { hashed, executable }, goal) => {
+                let claims = || receipt.into_iter().flat_map(|receipt| receipt.claims(path));
+                let is_met = goal.is_some_and(|goal| {
+                    goal.digest == Some(hashed.digest)
+                        && executable.is_none_or(|is| is == goal.executable)
+                });
+                // Bytes that are already the wanted ones stay, whoever wrote them.
+                if !is_met {
+                    let is_edited = claims().all(|claim| claim.sha256 != hashed.digest);
+                    let was_manifest = claims().any(|claim| claim.manifest);
+                    changes.push(Change { old: Some(hashed), is_edited, was_manifest, ..add });
+                }
+            }
+            (Found::Link, _) | (_, None) => {}
+            (Found::Nothing, Some(_)) => {
+                let is_file = |folder: &&str| matches!(survey.folders[folder], Found::Unclaimed);
+                let is_ours = |file: &&str| matches!(survey.file(file), Found::File { .. });
+                let mut above = path.parents().chain([""]);
+                blocked.extend(above.find(is_file).filter(|file| !is_ours(file)));
+                changes.push(add);
+            }
+            (Found::Unclaimed | Found::Folder, Some(_)) if freed.contains(&path.as_str()) => {
+                changes.push(add);
+            }
+            (Found::Unclaimed | Found::Folder, Some(_)) => blocked.push(path),
+        }
+    }
+    blocked.sort_unstable();
+    blocked.dedup();
+    let list = |paths: Vec<&str>| {
+        error::lines(paths.into_iter().map(|path| survey::under(tree, path).display().to_string()))
+    };
+    if !blocked.is_empty() {
+        let message = format!("links or files that are not ours are in the way:{}", list(blocked));
+        return Err(Error::new(Code::InTheWay, message).hint("move them away, then try again"));
+    }
+    let edited: Vec<_> = changes.iter().filter(|c| c.is_edited).map(|c| c.path.as_str()).collect();
+    if !edited.is_empty() && !force {
+        let message = format!("these files were edited after the install:{}", list(edited));
+        return Err(Error::new(Code::Edited, message)
+            .hint("--force saves a copy of each, says where, and then goes on"));
+    }
+    Ok(changes)
+}
+
+/// Removes the files that are not wanted, manifests first, and then those of `folders` left empty.
+pub fn remove(disk: &Disk, tree: &Path, changes: &[Change], folders: &[&str]) -> Result<()> {
+    let outgoing = changes.iter().filter(|change| !change.is_wanted);
+    let (manifests, files): (Vec<&Change>, Vec<_>) =
+        outgoing.partition(|change| change.was_manifest);
+    for (group, folders) in [(manifests, &[][..]), (files, folders)] {
+        parallel::map(&group, |change| {
+            let file = tree.join(change.path);
+            change.old.map_or(Ok(()), |old| survey::confirm(&file, old))?;
+            disk.remove_file(&file)
+        })?;
+        folders.iter().rev().try_for_each(|folder| disk.prune(&survey::under(tree, folder)))?;
+        let removed =
+            group.iter().map(|change| change.path.as_str()).chain(folders.iter().copied());
+        let touched: BTreeSet<_> = removed.map(survey::parent).collect();
+        let mut touched: Vec<_> =
+            touched.into_iter().map(|folder| survey::under(tree, folder)).collect();
+        touched.retain(|folder| folder.is_dir());
+        disk.sync(&touched)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,64 @@
+//! Parses, runs one command, prints what it returns, and picks the exit status.
+
+mod args;
+mod commands;
+mod json;
+mod progress;
+mod select;
+mod text;
+
+use std::{env, io, process::ExitCode, sync::Arc};
+
+use clap::{CommandFactory, Parser};
+use gbot_install::{BuiltIn, Code, Context, Error, Result, Sources};
+
+use self::{
+    args::{Cli, Command},
+    commands::Answer,
+};
+
+/// The plugin that is meant when the user names none.
+#[derive(Clone, Copy)]
+pub struct Default {
+    pub plugin: &'static str,
+    pub files: BuiltIn,
+}
+
+pub fn main(default: Default) -> ExitCode {
+    let wants_json = env::args_os().take_while(|word| word != "--").any(|word| word == "--json");
+    let answer = match Cli::try_parse() {
+        Ok(cli) => run(cli, default),
+        Err(error) if !wants_json || !error.use_stderr() => error.exit(),
+        Err(error) => {
+            Err(Error::new(Code::Usage, error.to_string().trim_start_matches("error: ").trim()))
+        }
+    };
+    let printed = if wants_json { json::print(&answer) } else { text::print(&answer) };
+    ExitCode::from(match answer {
+        Err(Error { code: Code::Usage, .. }) => 2,
+        Err(_) => 1,
+        Ok(answer) if !answer.is_ok() => 1,
+        // A reader that has seen enough, such as `head`, is no failure.
+        Ok(_) => printed.is_err_and(|error| error.kind() != io::ErrorKind::BrokenPipe).into(),
+    })
+}
+
+fn run(cli: Cli, default: Default) -> Result<Answer> {
+    let command = cli.resolve().map_err(|message| Error::new(Code::Usage, message))?;
+    let mut cx = Context::of_process()?;
+    cx.progress = Arc::new(progress::Bar::default());
+    let sources = &mut Sources::new(&cx, default.files);
+    match command {
+        Command::Install(args) => commands::install(&cx, sources, &args),
+        Command::Uninstall(args) => commands::uninstall(&cx, default.plugin, &args),
+        Command::Rollback(args) => commands::rollback(&cx, default.plugin, &args),
+        Command::Update(args) => commands::update(&cx, sources, &args),
+        Command::List => commands::list(&cx),
+        Command::Doctor(args) => commands::doctor(&cx, sources, &args),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "gbot-install", &mut script);
+            Ok(Answer::Script(String::from_utf8_lossy(&script).into_owned()))
+        }
+    }
+}

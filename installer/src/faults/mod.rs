@@ -1,0 +1,5 @@
+//! Tests that break a run at each of its operations. They need the probe, so they live here.
+
+mod failing;
+mod power_loss;
+mod world;

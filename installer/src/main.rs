@@ -1,0 +1,12 @@
+//! The `gbot-install` command. Only this file knows which plugin is the default.
+
+mod cli;
+
+use std::process::ExitCode;
+
+const DEFAULT_PLUGIN: &str = "gbot";
+static BUILT_IN: gbot_install::BuiltIn = include!(concat!(env!("OUT_DIR"), "/built_in.rs"));
+
+fn main() -> ExitCode {
+    cli::main(cli::Default { plugin: DEFAULT_PLUGIN, files: BUILT_IN })
+}

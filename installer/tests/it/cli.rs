@@ -1,0 +1,51 @@
+use crate::user::User;
+
+#[test]
+fn bad_usage_exits_2_and_with_json_is_still_one_document() {
+    let user = User::with_demo();
+    let before = user.tree();
+    for line in [
+        "install",
+        "emacs",
+        "portable",
+        "cursor --from demo --scope project",
+        "claude --from demo --mode local",
+        "cursor --from demo --purge-data --confirm-purge",
+        "uninstall cursor --plugin demo --purge-data",
+        "uninstall cursor --plugin demo --purge-data --confirm-purge --keep-data",
+        "uninstall cursor --plugin ../demo",
+        "cursor --uninstall --replace",
+        "rollback",
+    ] {
+        assert_eq!(user.run(line).exits(2).stdout, "", "{line}");
+        assert_eq!(
+            user.run(&format!("{line} --json")).exits(2).json()["error"]["code"],
+            "usage",
+            "{line}"
+        );
+    }
+    assert_eq!(user.tree(), before);
+}
+
+#[test]
+fn confirm_purge_alone_purges_nothing() {
+    let user = User::with_demo();
+    let data = user.write(format!("{}/history", crate::user::DATA), "data");
+    user.uninstall("--confirm-purge").success();
+    assert!(data.exists());
+}
+
+#[test]
+fn completions_name_the_commands_and_hosts() {
+    let user = User::new();
+    for shell in ["bash", "zsh", "fish", "powershell"] {
+        user.run(&format!("completions {shell}")).success().says("rollback").says("confirm-purge");
+    }
+}
+
+#[test]
+fn colour_comes_only_when_asked_for_or_on_a_terminal() {
+    let user = User::with_demo();
+    assert!(!user.run("doctor").stdout.contains('\x1b'));
+    testkit::Outcome::of(user.installer("doctor").env("CLICOLOR_FORCE", "1")).says("\x1b[32m");
+}

@@ -1,0 +1,107 @@
+//! Data is kept by default, and purged only where it is provably ours.
+
+use std::{fs, os::unix::fs::symlink};
+
+use testkit::Outcome;
+
+use crate::user::{COPY, DATA, PURGE, User};
+
+fn with_data() -> User {
+    let user = User::with_demo();
+    user.write(format!("{DATA}/history"), "data");
+    user
+}
+
+fn purge(user: &User, hosts: &str) -> serde_json::Value {
+    user.uninstalls_as_planned(&format!("uninstall {hosts} --plugin demo {PURGE}"))
+}
+
+#[test]
+fn a_purge_works_after_an_uninstall_that_kept_the_data() {
+    let user = with_data();
+    user.uninstalls_as_planned("uninstall cursor --plugin demo --keep-data");
+    assert_eq!(user.read(format!("{DATA}/history")), "data");
+    assert!(!user.join(COPY).exists(), "a remnant lies where Cursor looks for plugins");
+    user.run("list").success().says("remnant");
+    purge(&user, "");
+    assert_eq!(user.tree(), User::new().tree());
+}
+
+#[test]
+fn data_stays_put_across_versions_reinstalls_and_hosts() {
+    let user = with_data();
+    user.uninstall("").success();
+    user.release("2.0.0");
+    user.run("cursor gemini --from demo").success();
+    assert_eq!(user.read(format!("{DATA}/history")), "data");
+    purge(&user, "all");
+    assert_eq!(user.tree(), User::new().tree());
+}
+
+#[test]
+fn data_that_another_install_uses_goes_with_the_last() {
+    let user = with_data();
+    user.run("gemini --from demo").success();
+    assert_eq!(purge(&user, "cursor")["results"][0]["kept"][0]["reason"], "in-use");
+    assert_eq!(user.read(format!("{DATA}/history")), "data");
+    purge(&user, "gemini");
+    assert_eq!(user.tree(), User::new().tree());
+}
+
+#[test]
+fn a_folder_that_was_there_before_or_lost_its_marker_is_never_purged() {
+    let earlier = User::new();
+    earlier.write(format!("{DATA}/history"), "data");
+    earlier.install("").success();
+    let unmarked = with_data();
+    fs::remove_dir_all(unmarked.join(DATA).join(".gbot-install")).unwrap();
+    for user in [earlier, unmarked] {
+        assert_eq!(purge(&user, "cursor")["results"][0]["kept"][0]["reason"], "not-ours");
+        assert_eq!(user.read(format!("{DATA}/history")), "data");
+    }
+}
+
+#[test]
+fn another_plugins_folder_is_not_joined() {
+    let user = with_data();
+    user.release_as("other", "1.0.0");
+    Outcome::of(user.installer("cursor --from other").env("DEMO_DATA", user.join(DATA))).success();
+    user.uninstall("").success();
+    user.run(&format!("uninstall cursor --plugin other {PURGE}")).success().says("did not make");
+    assert_eq!(user.read(format!("{DATA}/history")), "data");
+}
+
+#[test]
+fn a_folder_that_moved_behind_a_link_is_kept() {
+    let user = with_data();
+    fs::rename(user.join(DATA), user.join("synced")).unwrap();
+    symlink("synced", user.join(DATA)).unwrap();
+    assert_eq!(purge(&user, "cursor")["results"][0]["kept"][0]["reason"], "moved");
+    assert_eq!(user.read("synced/history"), "data");
+}
+
+#[test]
+fn a_purge_follows_no_link_and_spares_added_files() {
+    let user = with_data();
+    user.write("documents/letter", "mine");
+    symlink(user.join("documents"), user.join(DATA).join("link")).unwrap();
+    user.write(user.copy("state/db"), "mine too");
+    purge(&user, "cursor");
+    assert!(!user.join(DATA).exists());
+    assert_eq!(user.read("documents/letter") + &user.read(user.copy("state/db")), "minemine too");
+}
+
+#[test]
+fn the_variable_counts_at_install_and_not_at_uninstall() {
+    let user = User::new();
+    Outcome::of(user.installer("cursor --from demo").env("DEMO_DATA", user.join("a/b/chosen")))
+        .success();
+    user.write("a/b/chosen/history", "data");
+    user.write("documents/letter", "mine");
+    let mut uninstall = user.installer(&format!("uninstall cursor --plugin demo {PURGE}"));
+    Outcome::of(uninstall.env("DEMO_DATA", user.join("documents")))
+        .success()
+        .says("Purged ~/a/b/chosen");
+    assert!(!user.join("a").exists());
+    assert_eq!(user.read("documents/letter"), "mine");
+}

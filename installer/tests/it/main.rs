@@ -1,0 +1,15 @@
+//! Stories told through the real binary. Those that need a real host are in `tests/hosts`.
+#![cfg(unix)]
+
+mod cli;
+mod data;
+mod doctor;
+mod install;
+mod model;
+mod racing;
+mod refusals;
+mod registration;
+mod rollback;
+mod sources;
+mod uninstall;
+mod user;
