@@ -34,9 +34,13 @@ pub fn binary(name: &str) -> PathBuf {
     static BUILT: Mutex<BTreeMap<String, PathBuf>> = Mutex::new(BTreeMap::new());
     let mut built = BUILT.lock().unwrap_or_else(PoisonError::into_inner);
     let build = || {
-        let flags = ["build", "--workspace", "--message-format=json-render-diagnostics", "--bin"];
-        let outcome = Outcome::of(cargo().args(flags).arg(name)).success();
-        let path = json_lines(&outcome.stdout).find_map(|m| Some(m["executable"].as_str()?.into()));
+        // `--examples` turns on the features of dev-dependencies, as `cargo test --workspace` does,
+        // so that nothing is compiled a second time under it.
+        let flags =
+            ["build", "--workspace", "--examples", "--message-format=json-render-diagnostics"];
+        let outcome = Outcome::of(cargo().args(flags).args(["--bin", name])).success();
+        let mut built = json_lines(&outcome.stdout).filter(|it| it["target"]["name"] == name);
+        let path = built.find_map(|it| Some(it["executable"].as_str()?.into()));
         path.expect("cargo names the binary that it built")
     };
     built.entry(name.to_owned()).or_insert_with(build).clone()

@@ -92,6 +92,10 @@ impl RealHost {
 }
 
 impl Driver<'_> {
+    pub fn host(&self) -> RealHost {
+        self.host
+    }
+
     pub fn env(mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
         self.env.push((name.as_ref().to_owned(), value.as_ref().to_owned()));
         self

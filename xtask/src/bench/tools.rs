@@ -1,0 +1,128 @@
+//! Installs the peers at pinned versions and compiles our own programs.
+
+use std::{
+    collections::BTreeMap,
+    env,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use testkit::Home;
+
+use super::contender::Contender;
+use crate::{
+    bundle,
+    compile::Compiler,
+    npm::{self, Pin},
+    process::{run, tool_folder},
+};
+
+pub const SKILLS: Pin = ("skills", "1.7.4");
+pub const RULER: Pin = ("@intellectronica/ruler", "0.3.44");
+pub const RULESYNC: Pin = ("rulesync", "17.0.0");
+pub const MCP_SDK: Pin = ("@modelcontextprotocol/sdk", "1.32.3");
+pub const SKILLS_CLI: Pin = ("skills-cli", "0.7.0");
+pub const APM: Pin = ("apm-cli", "0.35.0");
+const ZOD: Pin = ("zod", "4.6.7");
+const NODE: Pin = ("node", "24.16.0");
+
+#[derive(Serialize, Deserialize)]
+pub struct Tools {
+    /// Holds `node_modules`.
+    pub peers: PathBuf,
+    /// By the name that recipes use. Other names are looked up on `PATH`.
+    programs: BTreeMap<String, PathBuf>,
+}
+
+impl Tools {
+    pub fn prepare(contenders: &[Contender]) -> Result<Self> {
+        let mut tools = Self { peers: tool_folder("PEERS", "peers")?, programs: BTreeMap::new() };
+        let compiler = Compiler::for_this_machine()?;
+        for &contender in contenders {
+            tools.prepare_for(contender, &compiler)?;
+        }
+        Ok(tools)
+    }
+
+    pub fn program(&self, name: &str) -> PathBuf {
+        self.programs.get(name).cloned().unwrap_or_else(|| name.into())
+    }
+
+    /// Where gbot's own plugin is generated.
+    pub fn bundle(&self) -> PathBuf {
+        testkit::workspace_root().join("target/bench-bundle")
+    }
+
+    /// `program` with `home` as its home and working folder.
+    pub fn command(&self, home: &Home, program: &str) -> Result<Command> {
+        let first = [home.outside("bin"), self.peers.join("node_modules/.bin")];
+        let inherited = env::var_os("PATH").unwrap_or_default();
+        let mut command = home.command(self.program(program));
+        command
+            .current_dir(home.path())
+            .env("PATH", env::join_paths(first.into_iter().chain(env::split_paths(&inherited)))?)
+            .env("DO_NOT_TRACK", "1")
+            .env("DISABLE_TELEMETRY", "1");
+        Ok(command)
+    }
+
+    fn prepare_for(&mut self, contender: Contender, compiler: &Compiler) -> Result<()> {
+        use Contender::*;
+        if contender.is_ours() {
+            let name = if contender == GbotBundle { "gbot-bundle" } else { "gbot-install" };
+            self.programs.insert(name.into(), compiler.release(name)?);
+        }
+        let (name, path) = match contender {
+            GbotCursor | GbotBundle | Floors | SyncedCopy => return Ok(()),
+            GbotMcp => {
+                return bundle::run(&bundle::Options {
+                    out: Some(self.bundle()),
+                    ..Default::default()
+                });
+            }
+            Skills | Ruler | Rulesync | NodeMcp => {
+                return npm::install(&self.peers, &[SKILLS, RULER, RULESYNC, MCP_SDK, ZOD, NODE]);
+            }
+            // The native program: its npm launcher would add Node's start-up to Codex's time.
+            Codex | GbotCodex => ("codex", host_program("@openai/codex-*/vendor/*/bin/codex")?),
+            Claude | GbotClaude => ("claude", host_program(".bin/claude")?),
+            SkillsCli => ("skills-cli", install_skills_cli(&self.peers)?),
+            Apm | ApmPack => ("apm", install_apm(&self.peers)?),
+        };
+        self.programs.insert(name.into(), path);
+        Ok(())
+    }
+}
+
+/// The first path below `root` that matches `pattern`.
+pub fn find(root: &Path, pattern: &str) -> Result<PathBuf> {
+    let root = glob::Pattern::escape(&root.to_string_lossy());
+    let found = glob::glob(&format!("{root}/{pattern}"))?.next();
+    Ok(found.with_context(|| format!("there is no {pattern}"))??)
+}
+
+fn host_program(pattern: &str) -> Result<PathBuf> {
+    find(&npm::install_hosts()?.join("node_modules"), pattern)
+}
+
+fn install_skills_cli(peers: &Path) -> Result<PathBuf> {
+    let (name, version) = SKILLS_CLI;
+    let mut install = testkit::cargo();
+    run(install.args(["install", "--quiet", name, "--version", version, "--root"]).arg(peers))?;
+    Ok(peers.join("bin/skills"))
+}
+
+fn install_apm(peers: &Path) -> Result<PathBuf> {
+    let ((name, version), venv) = (APM, peers.join("venv"));
+    if !venv.exists() {
+        run(Command::new("python3").args(["-m", "venv"]).arg(&venv))?;
+    }
+    run(Command::new(venv.join("bin/pip")).args([
+        "install",
+        "--quiet",
+        &format!("{name}=={version}"),
+    ]))?;
+    Ok(venv.join("bin/apm"))
+}

@@ -1,0 +1,62 @@
+//! Generates the plugin from `plugin/` and a compiled gbot.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use gbot_bundle::{Binary, BuildOptions, BuildReport};
+use testkit::workspace_root;
+
+use crate::compile::Compiler;
+
+const PROGRAM: &str = "gbot";
+
+#[derive(clap::Args, Default)]
+pub struct Options {
+    /// The folder that stands for the repository's root
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Write nothing; fail if the generated files differ from their manifest or their source
+    #[arg(long)]
+    pub check: bool,
+    /// Use the development build of gbot, which compiles sooner
+    #[arg(long, requires = "out", conflicts_with = "check")]
+    pub debug: bool,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let out = options.out.as_deref().unwrap_or(workspace_root());
+    if options.check {
+        if options.out.is_none() && !out.join("artifact").exists() {
+            println!("Nothing to check: no release has written artifact/ yet");
+            return Ok(());
+        }
+        return check(out);
+    }
+    let path = if options.debug {
+        testkit::binary(PROGRAM)
+    } else {
+        Compiler::for_this_machine()?.release(PROGRAM)?
+    };
+    // Filed under the target that the launcher prefers, so that no older build can shadow it.
+    let target = gbot_bundle::current_target().into();
+    let binaries = vec![Binary { name: PROGRAM.into(), target, path }];
+    build(out, &BuildOptions { binaries, ..Default::default() }).map(drop)
+}
+
+fn check(out: &Path) -> Result<()> {
+    let options = BuildOptions { check: true, ..Default::default() };
+    ensure!(
+        build(out, &options)?.differences.is_empty(),
+        "generated files differ\nhint: undo an edit of a generated file; after an edit of the \
+         source, raise the workspace's version or run `cargo xtask bundle`"
+    );
+    Ok(())
+}
+
+fn build(out: &Path, options: &BuildOptions) -> Result<BuildReport> {
+    let report = gbot_bundle::build(&workspace_root().join("plugin"), out, options)?;
+    report.warnings.iter().for_each(|warning| eprintln!("{warning}"));
+    report.differences.iter().for_each(|difference| println!("{difference}"));
+    println!("{report}");
+    Ok(report)
+}

@@ -1,0 +1,87 @@
+//! Every check that a change must pass, the quickest first.
+
+use std::{process::Command, time::Instant};
+
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
+use testkit::{cargo, workspace_root};
+
+use crate::{bundle, compile::Compiler, npm, process};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The steps to run [default: all]
+    steps: Vec<Step>,
+    /// A step to leave out
+    #[arg(long, value_name = "STEP", value_delimiter = ',')]
+    skip: Vec<Step>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+enum Step {
+    Rustfmt,
+    Actionlint,
+    Shellcheck,
+    /// `cargo xtask bundle --check`
+    Artifact,
+    Clippy,
+    /// `cargo test --workspace`
+    Tests,
+    /// The tests that need the real hosts or a release build
+    IgnoredTests,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let steps = if options.steps.is_empty() { Step::value_variants() } else { &options.steps };
+    let mut failed = Vec::new();
+    for &step in steps.iter().filter(|step| !options.skip.contains(step)) {
+        eprintln!("==> {step:?}");
+        let start = Instant::now();
+        match step.run() {
+            Ok(()) => eprintln!("==> {step:?} passed in {:.0?}", start.elapsed()),
+            Err(error) => {
+                eprintln!("==> {step:?} failed: {error:#}");
+                failed.push(step);
+            }
+        }
+    }
+    ensure!(failed.is_empty(), "these steps failed: {failed:?}");
+    Ok(())
+}
+
+impl Step {
+    fn run(self) -> Result<()> {
+        let run_cargo = |line: &str| process::run(cargo().args(line.split(' ')));
+        match self {
+            Self::Rustfmt => run_cargo("fmt --all --check"),
+            Self::Actionlint => process::run(&mut in_workspace("actionlint")),
+            Self::Shellcheck => process::run(in_workspace("shellcheck").args(shell_scripts()?)),
+            Self::Artifact => bundle::run(&bundle::Options { check: true, ..Default::default() }),
+            Self::Clippy => run_cargo("clippy --workspace --all-targets --locked -- -D warnings"),
+            Self::Tests => run_cargo("test --workspace"),
+            Self::IgnoredTests => ignored_tests(),
+        }
+    }
+}
+
+fn ignored_tests() -> Result<()> {
+    let hosts = npm::install_hosts()?;
+    // Done here, the one release build counts against no test's time limit.
+    Compiler::for_this_machine()?.release("gbot")?;
+    let line = "test --workspace --tests --no-fail-fast -- --ignored";
+    process::run(cargo().args(line.split(' ')).env("HOSTS", hosts))
+}
+
+/// The tracked files with a shell's `#!` line. Templates are checked by a test, once rendered.
+fn shell_scripts() -> Result<Vec<String>> {
+    let search =
+        ["grep", "-Ilz", "-E", "^#!.*[/ ](ba)?sh$", "--", ":!templates", ":!*.md", ":!*.rs"];
+    let names = process::read(in_workspace("git").args(search))?;
+    Ok(names.split_terminator('\0').map(str::to_owned).collect())
+}
+
+fn in_workspace(program: &str) -> Command {
+    let mut command = Command::new(program);
+    command.current_dir(workspace_root());
+    command
+}

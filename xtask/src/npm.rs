@@ -1,0 +1,43 @@
+//! Installs npm packages at pinned versions.
+
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::Result;
+use serde_json::Value;
+
+use crate::process::{run, tool_folder};
+
+/// A package's name and version.
+pub type Pin = (&'static str, &'static str);
+
+pub const CLAUDE: Pin = ("@anthropic-ai/claude-code", "2.1.358");
+pub const CODEX: Pin = ("@openai/codex", "0.177.4");
+const GEMINI: Pin = ("@google/gemini-cli", "0.72.0");
+const COPILOT: Pin = ("@github/copilot", "1.0.102");
+
+pub fn install_hosts() -> Result<PathBuf> {
+    let folder = tool_folder("HOSTS", "hosts")?;
+    install(&folder, &[CLAUDE, CODEX, GEMINI, COPILOT])?;
+    Ok(folder)
+}
+
+/// Does nothing when `folder` has these versions already.
+pub fn install(folder: &Path, pins: &[Pin]) -> Result<()> {
+    if pins.iter().all(|&(name, version)| installed(folder, name).is_some_and(|it| it == version)) {
+        return Ok(());
+    }
+    fs_err::create_dir_all(folder)?;
+    run(Command::new("npm")
+        .args(["install", "--no-audit", "--no-fund", "--save-exact", "--prefix"])
+        .arg(folder)
+        .args(pins.iter().map(|(name, version)| format!("{name}@{version}"))))
+}
+
+fn installed(folder: &Path, name: &str) -> Option<Value> {
+    let manifest =
+        fs_err::read(folder.join("node_modules").join(name).join("package.json")).ok()?;
+    Some(serde_json::from_slice::<Value>(&manifest).ok()?["version"].take())
+}

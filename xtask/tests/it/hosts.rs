@@ -1,0 +1,39 @@
+use serde_json::json;
+use test_gateway::{Account, Gateway};
+use testkit::{GitHubRepo, Home, Model, Outcome, RealHost, Script, on_every_host};
+
+use crate::bundle;
+
+on_every_host!(gbot_installs_from_github_and_sends_a_message);
+fn gbot_installs_from_github_and_sends_a_message(host: RealHost) {
+    let (home, repo) = (Home::default(), GitHubRepo::new("example/gbot"));
+    bundle(&home.outside("release"), &[]).success();
+    repo.push(&home.outside("release"));
+    repo.serve_to(&home);
+
+    let driver = host.at(&home);
+    if host == RealHost::Gemini {
+        // From git it takes only a repository's root.
+        Outcome::of(home.command("git").args(["clone", &repo.url()])).success();
+        driver
+            .run(&["extensions", "install", "gbot/artifact", "--consent", "--skip-settings"])
+            .success();
+    } else {
+        driver.install_from(&repo, "gbot@gbot-marketplace");
+    }
+
+    let loaded = driver.loaded();
+    assert!(loaded.servers.has("grok-bot") && loaded.tools.has("gbot_send"), "{loaded:#?}");
+    assert!(loaded.skills.has("talk-to-grok-bot"), "{loaded:#?}");
+    assert!(loaded.commands.has("ask") || loaded.skills.has("ask"), "{loaded:#?}");
+
+    let gateway = Gateway::start(Account::ServerRun);
+    let driver =
+        gateway.env().into_iter().fold(driver, |driver, (name, value)| driver.env(name, value));
+    let message = format!("hello from {}", host.id());
+    let send = json!({"target": "Researcher", "message": message, "wait": true});
+    driver
+        .prompt(&Model::start(), Script::new().call("gbot_send", send))
+        .answers(&format!("echo: {message}"));
+    assert_eq!(gateway.texts(), [message]);
+}
