@@ -36,8 +36,8 @@ impl Report {
 }
 
 impl From<Error> for Report {
-    fn from(Error { reason, message }: Error) -> Self {
-        let delivery = if reason.is_uncertain() { "unknown" } else { "rejected" };
+    fn from(Error { reason, message, is_uncertain }: Error) -> Self {
+        let delivery = if is_uncertain { "unknown" } else { "rejected" };
         let data = json!({"error": message, "reason": reason, "delivery": delivery, "exitCode": 1});
         Self { data, text: message, note: None, status: Status::Failed }
     }

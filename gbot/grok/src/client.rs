@@ -100,7 +100,7 @@ impl Client {
             return Err(Reason::Refused.error(why).hint("answer it in the Grok Bot app"));
         }
         self.chat(bot).answer(&card, accept).map_err(|error| {
-            if !error.reason.is_uncertain() {
+            if !error.is_uncertain {
                 return error;
             }
             error.hint("the answer may have arrived; list the approvals to see")

@@ -38,7 +38,7 @@ impl Receipt {
     pub fn delivery(&self) -> Delivery {
         match &self.0 {
             Ok(_) => Delivery::Accepted,
-            Err(error) if error.reason.is_uncertain() => Delivery::Unknown,
+            Err(error) if error.is_uncertain => Delivery::Unknown,
             Err(_) => Delivery::Rejected,
         }
     }

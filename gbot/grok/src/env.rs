@@ -26,6 +26,7 @@ pub const VARIABLES: &[&str] = &[
     "NO_PROXY",
     "SAND_BOX_NAMESPACE",
     "SAND_CLIENT_VERSION",
+    "SSL_CERT_FILE",
     "XDG_CONFIG_HOME",
     "XDG_RUNTIME_DIR",
     "all_proxy",

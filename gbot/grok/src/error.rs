@@ -8,6 +8,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Error {
     pub reason: Reason,
     pub message: String,
+    /// What was asked for may have happened all the same.
+    pub is_uncertain: bool,
 }
 
 /// The stable `reason` of JSON output.
@@ -49,17 +51,16 @@ pub enum Reason {
 
 impl Reason {
     pub fn error(self, message: impl Into<String>) -> Error {
-        Error { reason: self, message: message.into() }
+        Error { reason: self, message: message.into(), is_uncertain: self.leaves_doubt() }
     }
 
-    /// Whether the request may have taken effect all the same.
-    pub fn is_uncertain(self) -> bool {
+    fn leaves_doubt(self) -> bool {
         matches!(self, Self::Transport | Self::BadResponse | Self::Pending | Self::NoTrace)
     }
 
     /// Whether the same read may work a moment later.
     pub fn is_transient(self) -> bool {
-        self.is_uncertain()
+        self.leaves_doubt()
             || matches!(self, Self::RateLimited | Self::ConnectFailed | Self::BoxAsleep)
     }
 }
@@ -67,7 +68,17 @@ impl Reason {
 impl Error {
     /// Adds a line that says what to do next.
     pub fn hint(self, hint: impl AsRef<str>) -> Self {
-        self.reason.error(format!("{}\nhint: {}", self.message, hint.as_ref()))
+        Self { message: format!("{}\nhint: {}", self.message, hint.as_ref()), ..self }
+    }
+
+    /// For a failure before anything was changed, such as a lost answer to a look-up.
+    pub fn certain(self) -> Self {
+        Self { is_uncertain: false, ..self }
+    }
+
+    /// For a failure to confirm a change that was already requested.
+    pub fn uncertain(self) -> Self {
+        Self { is_uncertain: true, ..self }
     }
 }
 

@@ -119,7 +119,9 @@ impl Client {
         for _ in 0..=MAX_ENTRIES / PAGE {
             let mut page = chat.page(limit, before)?;
             if before.is_some() && page.before >= before {
-                return Err(Reason::BadResponse.error("the service's pages do not advance"));
+                return Err(Reason::BadResponse
+                    .error("the service's pages do not advance")
+                    .certain());
             }
             page.entries.iter_mut().for_each(Card::mask_in);
             if visit(page.entries).is_break() || page.before.is_none() {
@@ -167,8 +169,9 @@ impl Tail {
         })?;
         fresh.reverse();
         // A page can reach back past the oldest entry known, and what lies there is not news.
-        let oldest = self.entries.first();
-        fresh.drain(..fresh.iter().position(|entry| Some(entry) == oldest).unwrap_or(0));
+        let oldest = self.entries.first().map(|entry| (entry.id(), entry.timestamp_ms()));
+        let is_oldest = |entry: &Entry| Some((entry.id(), entry.timestamp_ms())) == oldest;
+        fresh.drain(..fresh.iter().position(is_oldest).unwrap_or(0));
 
         let is_news = |entry: &&Entry| known.get(entry.id()) != Some(entry);
         let news = fresh.iter().filter(is_news).cloned().collect();

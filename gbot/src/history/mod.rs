@@ -52,13 +52,12 @@ pub struct Target<'a> {
 }
 
 impl<'a> Row<'a> {
-    pub fn sent(bot: &'a Bot, message_id: &str, text: &'a str) -> Self {
-        let now = iso_time(now_ms());
+    pub fn sent(bot: &'a Bot, message_id: &str, text: &'a str, at_ms: u64) -> Self {
         let kind = bot.kind.to_string().into();
         Self {
             version: FORMAT,
-            timestamp: Some(now.clone().into()),
-            recorded_at: now.into(),
+            timestamp: Some(iso_time(at_ms).into()),
+            recorded_at: iso_time(now_ms()).into(),
             event: "send".into(),
             target: Target { id: bot.id.as_str().into(), name: bot.name().into(), kind },
             root_id: None,
@@ -76,7 +75,7 @@ impl<'a> Row<'a> {
             role: entry.role().unwrap_or(entry.kind()).into(),
             timestamp: entry.timestamp_ms().map(|at| iso_time(at).into()),
             text: entry.text().into(),
-            ..Self::sent(bot, entry.nonce().unwrap_or(entry.id()), "")
+            ..Self::sent(bot, entry.nonce().unwrap_or(entry.id()), "", 0)
         }
     }
 

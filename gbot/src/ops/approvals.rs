@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::{Context, Report, Result};
+use crate::{Context, Reason, Report, Result};
 
 #[derive(clap::Args, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -57,6 +57,9 @@ pub fn list(context: &Context, input: &ListInput) -> Result<Report> {
 
 pub fn respond(context: &Context, input: &RespondInput) -> Result<Report> {
     let RespondInput { target, entry_id, request_id, decision } = input;
+    if entry_id.is_empty() || request_id.is_empty() {
+        return Err(Reason::Usage.error("give the entry id and the request id of the approval"));
+    }
     let grok = context.service()?;
     let bot = grok.find(target)?;
     let accept = *decision == Decision::Accept;

@@ -54,7 +54,8 @@ pub struct Outcome {
 impl Outcome {
     /// The fate of an earlier send. Only an unknown one is asked about.
     pub fn recall(grok: &Client, sent: Sent, journal: Option<&mut Journal>) -> Self {
-        let refusal = sent.refusal.clone().map(|(reason, why)| Receipt(Err(reason.error(why))));
+        let refusal =
+            sent.refusal.clone().map(|(reason, why)| Receipt(Err(reason.error(why).certain())));
         let mut outcome = Self { receipt: refusal.unwrap_or_else(Receipt::accepted), sent };
         let Sent { delivery, message_id, sent_at_ms, .. } = &outcome.sent;
         if *delivery == Delivery::Unknown {
@@ -69,7 +70,7 @@ impl Outcome {
         journals: impl IntoIterator<Item = &'a mut Journal>,
     ) {
         self.sent.delivery = receipt.delivery();
-        let refusal = receipt.0.as_ref().err().filter(|error| !error.reason.is_uncertain());
+        let refusal = receipt.0.as_ref().err().filter(|error| !error.is_uncertain);
         self.sent.refusal = refusal.map(|error| (error.reason, error.message.clone()));
         self.receipt = receipt;
         for journal in journals {
@@ -95,7 +96,9 @@ impl Outcome {
                 .error(format!("delivery to {name} is unknown: {error}"))
                 .hint(format!("do not send it again; check with `gbot verify {message_id}`"))
                 .into(),
-            Err(error) => error.reason.error(format!("not delivered to {name}: {error}")).into(),
+            Err(error) => {
+                error.reason.error(format!("not delivered to {name}: {error}")).certain().into()
+            }
         };
         if let Some(turn) = turn.filter(|_| *delivery == Delivery::Accepted) {
             add_turn(&mut report, &turn, message_id, context.reply_limit);

@@ -105,11 +105,11 @@ pub fn create_bot(context: &Context, input: ProfileInput) -> Result<Report> {
 pub fn create_group(context: &Context, input: ProfileInput, members: &[String]) -> Result<Report> {
     let profile = input.new_profile()?;
     let directory = context.directory()?;
-    let roster = directory.roster()?;
+    let roster = directory.roster_with_settings()?;
     let members = check_members(member_ids(&roster, members)?)?;
     let group = directory.create_group(&profile, &members)?;
-    if roster.get(&group.id).is_some() {
-        return Ok(describe("These bots already form ", &group, &roster));
+    if let Some(existing) = roster.get(&group.id) {
+        return Ok(describe("These bots already form ", existing, &roster));
     }
     let unset = |wanted: String, made: &str| Some(wanted).filter(|it| !it.is_empty() && it != made);
     let looks = Changes {
@@ -122,7 +122,7 @@ pub fn create_group(context: &Context, input: ProfileInput, members: &[String]) 
         return Ok(describe("Created ", &group, &roster));
     }
     let made = format!("the group {} exists; set its looks with `gbot groups update`", group.id);
-    directory.update(&group, &looks).map_err(|error| error.hint(made))?;
+    directory.update(&group, &looks).map_err(|error| error.uncertain().hint(made))?;
     read_back("Created ", &*directory, &group)
 }
 
@@ -203,8 +203,12 @@ fn check_members(mut ids: Vec<String>) -> Result<Vec<String>> {
 
 fn read_back(verb: &str, directory: &dyn Directory, bot: &Bot) -> Result<Report> {
     let made = "the change was made; only reading it back failed";
-    let roster = directory.roster_with_settings().map_err(|error| error.hint(made))?;
-    Ok(describe(verb, &roster.find(&bot.id).map_err(|error| error.hint(made))?, &roster))
+    let roster = directory.roster_with_settings().map_err(|error| error.uncertain().hint(made))?;
+    Ok(describe(
+        verb,
+        &roster.find(&bot.id).map_err(|error| error.uncertain().hint(made))?,
+        &roster,
+    ))
 }
 
 fn record(bot: &Bot) -> Value {

@@ -82,7 +82,7 @@ pub fn send(context: &Context, input: &SendInput) -> Result<Report> {
     let outcome = match repeat {
         Some(outcome) => outcome,
         None => {
-            let bot = grok.find(&input.target).map_err(before_sending)?;
+            let bot = grok.find(&input.target)?;
             let mut sent = Sent::new(&bot, uuid::Uuid::new_v4().to_string(), now_ms());
             sent.request_id = input.request_id.clone();
             (sent.input_digest, sent.target_reference) = (input_digest, input.target.clone());
@@ -118,14 +118,6 @@ fn check_message(message: &str) -> Result<&str> {
     }
 }
 
-/// A lost answer to a look-up leaves no doubt about the message: it has not left.
-fn before_sending(mut error: crate::Error) -> crate::Error {
-    if error.reason.is_uncertain() {
-        error.reason = Reason::ConnectFailed;
-    }
-    error
-}
-
 /// Stores the intent, sends once, and stores the result.
 fn deliver(
     context: &Context,
@@ -137,7 +129,7 @@ fn deliver(
     let mut bot = sent.bot();
     let id = sent.message_id.clone();
     let reply_to = envelope.input.reply_to.as_deref().map(|id| entry_of(&context.grok, &bot, id));
-    let reply_to = reply_to.transpose().map_err(before_sending)?.flatten();
+    let reply_to = reply_to.transpose()?.flatten();
 
     if let Some(request) = &mut request {
         request.write(&sent)?;
@@ -158,7 +150,7 @@ fn deliver(
     outcome.sent.via = bot.via;
     outcome.learn(receipt, journal.iter_mut().chain(request));
     if outcome.sent.delivery == Delivery::Accepted {
-        history::record(context, [Row::sent(&bot, &id, text)]);
+        history::record(context, [Row::sent(&bot, &id, text, outcome.sent.sent_at_ms)]);
     }
     if let Some(Err(error)) = journal.map(|_| sends::prune(context)) {
         warn(&error.message);

@@ -119,7 +119,11 @@ pub fn digest(context: &Context, input: &ThreadInput) -> Result<Report> {
 
     // Entries go from the end that the caller can page on to, so none is skipped for good.
     let reads_forward = input.after.is_some() && !slice.gap;
-    let size = |view: &Value| view.to_string().chars().count() + 1;
+    // In JSON a line break takes two characters, and in the text, with its indent, three.
+    let size = |view: &Value| {
+        let json = view.to_string();
+        json.chars().count() + json.matches("\\n").count() + 1
+    };
     let mut total: usize = views.iter().map(size).sum();
     while total > TOOL_BUDGET && views.len() > 1 {
         let at = if reads_forward { views.len() - 1 } else { 0 };

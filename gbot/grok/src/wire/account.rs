@@ -7,7 +7,7 @@ use uuid::Uuid;
 use super::{
     Activity, Chat, Link, Page, SendStatus,
     json::{self, Lenient, without_nulls},
-    parse_profile, unexpected, with,
+    parse_profile, unconfirmed, unexpected, with,
 };
 use crate::{
     Bot, Card, CardKind, Changes, Directory, Entry, Kind, Message, Profile, Reason, Result, Roster,
@@ -49,8 +49,8 @@ impl Account<'_, ()> {
         let id = Uuid::new_v4().to_string();
         match self.write(method, with(json!({"agentId": id}), request)) {
             Ok(answer) if answer["agent"].is_object() => Ok(parse_bot(&answer["agent"])),
-            Err(error) if !error.reason.is_uncertain() => Err(error),
-            lost => self.roster()?.get(&id).cloned().ok_or_else(|| {
+            Err(error) if !error.is_uncertain => Err(error),
+            lost => self.roster().map_err(unconfirmed)?.get(&id).cloned().ok_or_else(|| {
                 lost.err()
                     .unwrap_or_else(|| unexpected(method))
                     .hint("look before creating it again")

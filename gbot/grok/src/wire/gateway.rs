@@ -7,7 +7,7 @@ use super::{
     Activity, Chat, Link, Page, SendStatus,
     json::{Lenient, without_nulls},
     link::NEEDS_ACCOUNT,
-    parse_profile, unexpected, with,
+    parse_profile, unconfirmed, unexpected, with,
 };
 use crate::{
     Bot, Card, CardKind, Changes, Directory, Entry, Kind, Message, Profile, Reason, Result, Roster,
@@ -40,7 +40,7 @@ impl<T> Gateway<'_, T> {
     }
 
     fn list(&self, method: &str, body: Value, key: &str) -> Result<Vec<Value>> {
-        items(self.read(method, body)?, key).ok_or_else(|| unexpected(method))
+        items(self.read(method, body)?, key).ok_or_else(|| unexpected(method).certain())
     }
 
     fn agents(&self) -> Result<Vec<Value>> {
@@ -69,7 +69,7 @@ impl Gateway<'_, ()> {
         for (method, request) in calls {
             self.write(method, with(json!({"id": bot.id}), request))?;
         }
-        if took_effect(self.roster()?.get(&bot.id)) {
+        if took_effect(self.roster().map_err(unconfirmed)?.get(&bot.id)) {
             return Ok(());
         }
         let why = format!("the box accepted the change to {} but did not make it", bot.name());
@@ -146,7 +146,7 @@ impl Gateway<'_, &Bot> {
 
     pub fn remove_skill(&self, skill: &Skill) -> Result<()> {
         self.write("deleteAgentWorkflow", json!({"id": self.1.id, "workflowId": skill.id}))?;
-        if self.skills()?.iter().any(|left| left.id == skill.id) {
+        if self.skills().map_err(unconfirmed)?.iter().any(|left| left.id == skill.id) {
             return Err(Reason::NoEffect.error("the box accepted the removal but kept the skill"));
         }
         Ok(())
@@ -190,7 +190,7 @@ impl Chat for Gateway<'_, &Bot> {
         let answer =
             self.read(METHOD, json!({"id": self.1.id, "limit": limit, "beforeSeq": before}))?;
         let before = answer.number("nextBeforeSeq");
-        let entries = items(answer, "entries").ok_or_else(|| unexpected(METHOD))?;
+        let entries = items(answer, "entries").ok_or_else(|| unexpected(METHOD).certain())?;
         Ok(Page { entries: entries.into_iter().map(Entry).collect(), before })
     }
 

@@ -1,12 +1,18 @@
 //! One POST, and what its outcome means.
 
-use std::{io::Read, time::Duration};
+use std::{io::Read, path::Path, time::Duration};
 
 use serde_json::Value;
-use ureq::{Agent, SendBody, http::HeaderMap};
+use ureq::{
+    Agent, SendBody,
+    http::HeaderMap,
+    tls::{PemItem, RootCerts, TlsConfig, parse_pem},
+};
 
 use super::json::{self, Lenient};
-use crate::{Reason, Result, login::HOW_TO_LOG_IN, policy::Allowed, secrets::Secrets};
+use crate::{
+    Env, Reason, Result, login::HOW_TO_LOG_IN, policy::Allowed, secrets::Secrets, text::without_bom,
+};
 
 const MAX_RESPONSE: u64 = 64 << 20;
 
@@ -18,13 +24,30 @@ pub struct Request<'a> {
     pub timeout: Duration,
 }
 
-pub fn agent() -> Agent {
-    Agent::config_builder()
+pub fn agent(env: &Env) -> Result<Agent> {
+    let roots =
+        env.path("SSL_CERT_FILE").map_or(Ok(RootCerts::WebPki), |path| read_roots(&path))?;
+    let config = Agent::config_builder()
+        .tls_config(TlsConfig::builder().root_certs(roots).build())
         .http_status_as_error(false)
         .max_redirects(0)
         .user_agent(concat!("gbot/", env!("CARGO_PKG_VERSION")))
-        .build()
-        .into()
+        .build();
+    Ok(config.into())
+}
+
+fn read_roots(path: &Path) -> Result<RootCerts> {
+    let invalid = |why: String| Reason::Settings.error(format!("SSL_CERT_FILE: {why}"));
+    let pem = fs_err::read(path).map_err(|error| invalid(error.to_string()))?;
+    let certificate = |item| match item {
+        Ok(PemItem::Certificate(certificate)) => Some(certificate),
+        _ => None,
+    };
+    let roots: Vec<_> = parse_pem(without_bom(&pem)).filter_map(certificate).collect();
+    if roots.is_empty() {
+        return Err(invalid(format!("{} holds no PEM certificate", path.display())));
+    }
+    Ok(roots.into())
 }
 
 /// A later header replaces an earlier one of the same name.
@@ -76,7 +99,8 @@ pub fn post(agent: &Agent, request: Request, secrets: &Secrets) -> Result<Value>
     if !(200..300).contains(&status) {
         let complaint = complaint(&bytes);
         let reason = classify(status, &complaint);
-        let error = fail(reason, format!("HTTP {status} {complaint}").trim_end());
+        let error = reason
+            .error(format!("{method}: HTTP {status} {}", secrets.quote(&complaint)).trim_end());
         return Err(match hint(reason) {
             Some(hint) => error.hint(hint),
             None => error,

@@ -16,7 +16,7 @@ use super::{
     json::Lenient,
 };
 use crate::{
-    Env, Reason, Result, Via,
+    Env, Error, Reason, Result, Via,
     login::{AccountLogin, App, Login, Route},
     policy::{Policy, Token},
     secrets::Secrets,
@@ -44,7 +44,7 @@ struct Shared {
     app: Option<App>,
     warn: fn(&str),
     warned: Once,
-    agent: OnceLock<ureq::Agent>,
+    agent: OnceLock<Result<ureq::Agent>>,
     secrets: Secrets,
     session: Mutex<Option<Arc<Session>>>,
 }
@@ -106,7 +106,7 @@ impl Link {
                 error.reason.is_transient() && error.reason != Reason::BoxAsleep
             }) && started.elapsed() < Duration::from_secs(10);
             if !(again && pauses.next().is_some_and(|pause| self.pause(pause))) {
-                return result;
+                return result.map_err(Error::certain);
             }
         }
     }
@@ -191,16 +191,14 @@ impl Link {
         let started = Instant::now();
         let mut pause = Duration::from_millis(100);
         loop {
-            let answer = self.call_account("EnsureSandBox", &request).map_err(|mut error| {
-                // The call that needed the route has not left, whatever became of this one.
-                if error.reason.is_uncertain() {
-                    error.reason = Reason::ConnectFailed;
-                }
-                error
-            })?;
+            // The call that needed the route has not left, whatever becomes of this one.
+            let answer = self.call_account("EnsureSandBox", &request).map_err(Error::certain)?;
             if let Some(route) = parse_route(&answer) {
                 route.add_to(self.secrets());
                 return Ok(lock(&session.route).insert(route).clone());
+            }
+            if !answer.flag("runState") {
+                return Err(super::unexpected("EnsureSandBox").certain());
             }
             if !self.may_wake || started.elapsed() > WAKE_TIMEOUT || !self.pause(pause) {
                 return Err(Reason::BoxAsleep.error("the box is asleep").hint("try again shortly"));
@@ -271,7 +269,11 @@ impl Link {
         let left = self.time_left().map_or(Duration::MAX, |left| left.max(Duration::from_secs(2)));
         let timeout = Duration::from_millis(usual.into()).min(left);
         let request = Request { base, path, headers: http::headers(headers)?, body, timeout };
-        http::post(agent.get_or_init(http::agent), request, secrets)
+        http::post(
+            agent.get_or_init(|| http::agent(env)).as_ref().map_err(Error::clone)?,
+            request,
+            secrets,
+        )
     }
 }
 

@@ -89,6 +89,10 @@ fn with(mut request: Value, more: impl serde::Serialize) -> Value {
     request
 }
 
+fn unconfirmed(error: Error) -> Error {
+    error.uncertain().hint("the change was requested, but could not be confirmed")
+}
+
 fn unexpected(method: &str) -> Error {
     Reason::BadResponse.error(format!("{method}: the answer has an unknown shape"))
 }

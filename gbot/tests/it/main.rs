@@ -1,0 +1,18 @@
+//! gbot as its users meet it: the built binary, in a scratch home, against the test gateway.
+
+mod approvals;
+mod crowd;
+mod doctor;
+mod files;
+mod history;
+mod hosts;
+mod login;
+mod mcp;
+mod plugin;
+mod reading;
+mod roster;
+mod secrets;
+mod sending;
+mod skills;
+mod waiting;
+mod world;
