@@ -33,7 +33,7 @@ trap 'rm -rf "$work"' EXIT
 trap 'exit 1' HUP INT TERM
 
 project=$(adapt input) || fail
-[ -d "$project" ] && cd "$project" || :
+if [ -d "$project" ]; then cd "$project" || fail; fi
 mkdir -p "$CLAUDE_PLUGIN_DATA"
 export CLAUDE_PLUGIN_ROOT CLAUDE_PLUGIN_DATA CLAUDE_PROJECT_DIR="${CLAUDE_PROJECT_DIR:-$PWD}"
 export PLUGIN_ROOT="$CLAUDE_PLUGIN_ROOT" PLUGIN_DATA="$CLAUDE_PLUGIN_DATA"

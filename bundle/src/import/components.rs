@@ -134,11 +134,10 @@ impl Reader<'_> {
                 .filter(|(inner, _)| !folder.is_empty() || !inner.starts_with('.'));
             let own: Vec<_> =
                 own.map(|(inner, file)| (format!("skills/{name}/{inner}"), file.clone())).collect();
-            // Codex looks for skills at every depth, and would find this one twice.
-            if is_within(folder, "skills") {
-                files.remove(&*join(folder, "SKILL.md"));
-            }
             own.into_iter().try_for_each(|(path, file)| insert(files, path, file))?;
+            if is_within(folder, "skills") {
+                keep_one_visible(files, host, folder, &name)?;
+            }
         }
         Ok(())
     }
@@ -225,6 +224,23 @@ impl Reader<'_> {
         }
         Ok(())
     }
+}
+
+/// Codex finds skills at every depth, and would find a nested one and its copy. A plugin written
+/// for it keeps the nested one, to which other skills may link; the copy is for the other hosts.
+fn keep_one_visible(files: &mut Files, host: Host, nested: &str, name: &str) -> Result<(), Error> {
+    let path = format!("skills/{name}/SKILL.md");
+    match files.get(&*path).filter(|_| host == Host::Codex) {
+        Some(file) => {
+            let mut copy =
+                Markdown::parse(&Text::of(&file.content, path.as_ref())?, &mut Vec::new());
+            let others = Host::ALL.into_iter().filter(|other| *other != host);
+            copy.set("hosts", others.map(Host::id).collect::<Vec<_>>());
+            insert(files, path, CopyFile::generated(copy.to_string()))?;
+        }
+        None => drop(files.remove(&*join(nested, "SKILL.md"))),
+    }
+    Ok(())
 }
 
 /// Gemini CLI's `{{args}}`, `!{command}` and `@{file}` in Claude Code's spelling.

@@ -29,6 +29,23 @@ pub(super) struct Body {
     pub is_rooted: bool,
 }
 
+impl Body {
+    /// The text in parts of about `limit` bytes, cut at line ends, each with the root's note.
+    pub fn parts(&self, limit: usize) -> Vec<String> {
+        let note = self.text.split_inclusive("\n\n").next().filter(|_| self.is_rooted);
+        let (note, mut rest) = self.text.split_at(note.map_or(0, str::len));
+        let mut parts = Vec::new();
+        while !rest.is_empty() {
+            let most = rest.floor_char_boundary(limit);
+            let line_end = rest[..most].rfind('\n').filter(|_| most < rest.len());
+            let (part, after) = rest.split_at(line_end.map_or(most, |at| at + 1));
+            parts.push([note, part].concat());
+            rest = after;
+        }
+        parts
+    }
+}
+
 impl Rendering<'_> {
     pub(super) fn body(&mut self, doc: &Doc, form: Form, row: &mut Component) -> Body {
         let mut text = doc.markdown.body.clone();

@@ -17,8 +17,8 @@ use crate::{
 pub(crate) const SKILL_KEYS: &[&str] =
     &["allowed-tools", "disable-model-invocation", "model", "context", "agent"];
 
-/// The most that Claude Code takes from a hook's output.
-const MAX_HOOK_CONTEXT: usize = 10_000;
+/// Bytes. Claude Code takes 10,000 characters from one hook, and writing out the root adds some.
+const MAX_HOOK_CONTEXT: usize = 8_000;
 
 /// Components' files by the kind whose folder they lie in, then by path from that folder.
 #[derive(Default)]
@@ -258,12 +258,14 @@ impl Rendering<'_> {
         if profile.context == Context::Rules {
             let (mut markdown, is_rooted) = self.markdown(job, Form::Rule);
             if always {
+                markdown.set("description", doc.description());
                 markdown.set("alwaysApply", true);
             } else if let (None, Some(paths)) = (markdown.get("globs"), markdown.list("paths")) {
                 markdown.set("globs", paths.join(","));
             }
-            job.put(Kind::Rule, format!("{}.mdc", doc.name), markdown.to_string(), is_rooted);
-            // Copilot CLI takes only the rules that always apply.
+            let name = job.claim(Kind::Rule, doc.name.replace('/', "-"));
+            job.put(Kind::Rule, format!("{name}.mdc"), markdown.to_string(), is_rooted);
+            // Copilot CLI takes only rules that always apply, have a description and are not nested.
             if always || profile.points_at.contains(&Kind::Rule) {
                 return;
             }
@@ -285,20 +287,21 @@ impl Rendering<'_> {
                 .as_ref()
                 .and_then(|hooks| hooks.caveat)
                 .inspect(|c| job.row.translate(*c));
-            if self.host == Host::Claude && body.text.chars().count() > MAX_HOOK_CONTEXT {
-                job.row.lose("past 10,000 characters the model sees its start and a file's path");
-            }
         } else {
             job.row.translate("it becomes a context file");
         }
         let name = job.claim(Kind::Rule, slug(&doc.name));
         job.row.loads_as = None;
-        let path = rel(format!("{}/rules/{name}.md", profile.folder));
-        // A hook's output that begins like JSON would be read as JSON.
-        let heading = if body.text.trim_start().starts_with(['{', '[']) { "Rule:\n" } else { "" };
-        self.files.insert(path.clone(), CopyFile::generated([heading, &body.text].concat()));
-        self.facts.rooted.extend(body.is_rooted.then(|| path.clone()));
-        self.context_files.push(path);
+        let limit = if profile.context == Context::Hook { MAX_HOOK_CONTEXT } else { usize::MAX };
+        for (index, part) in body.parts(limit).into_iter().enumerate() {
+            let number = if index == 0 { String::new() } else { format!(".{}", index + 1) };
+            let path = rel(format!("{}/rules/{name}{number}.md", profile.folder));
+            // A hook's output that begins like JSON would be read as JSON.
+            let heading = if part.trim_start().starts_with(['{', '[']) { "Rule:\n" } else { "" };
+            self.files.insert(path.clone(), CopyFile::generated([heading, &part].concat()));
+            self.facts.rooted.extend(body.is_rooted.then(|| path.clone()));
+            self.context_files.push(path);
+        }
     }
 
     /// Puts one kind's files in place, and returns the folders for the manifest to name.

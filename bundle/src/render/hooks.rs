@@ -160,11 +160,12 @@ impl<'a> Rendering<'a> {
         let (event, matcher, run, timeout) = if is_native {
             (&*hook.event, hook.matcher.clone(), command.clone(), hook.timeout)
         } else {
-            let claude_keys = hook.host.get(&Host::Claude).map(|raw| &raw.0);
-            if let Some(key) = DECISIVE_KEYS
-                .iter()
-                .find(|key| claude_keys.is_some_and(|keys| keys.contains_key(**key)))
-            {
+            let mut keys = hook.host.get(&Host::Claude).into_iter().flat_map(|raw| &raw.0);
+            // The adapter runs bash.
+            let is_decisive = |(key, value): &(&String, &Value)| {
+                DECISIVE_KEYS.contains(&key.as_str()) && **value != false && *value != "bash"
+            };
+            if let Some((key, _)) = keys.find(is_decisive) {
                 return Err(format!("it depends on `{key}`, which only Claude Code has"));
             }
             let event = support.events.iter().find(|(claude, ..)| *claude == hook.event);

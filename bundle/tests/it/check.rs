@@ -1,0 +1,113 @@
+use crate::support::Folder;
+
+/// Each diagnostic as `file:line:column severity code`.
+fn findings(folder: &Folder, exit: i32) -> Vec<String> {
+    let report = folder.run("check source --json").exits(exit).json();
+    let line = |found: &serde_json::Value| {
+        let [file, severity, code] =
+            ["file", "severity", "code"].map(|key| found[key].as_str().unwrap());
+        let file = file.trim_start_matches("source/");
+        format!("{file}:{}:{} {severity} {code}", found["line"], found["column"])
+    };
+    report["diagnostics"].as_array().unwrap().iter().map(line).collect()
+}
+
+/// Put together here, so that no scanner takes this file for a leak.
+fn token() -> String {
+    ["ghp", "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"].join("_")
+}
+
+#[test]
+fn one_run_points_at_every_fault() {
+    let folder = Folder::source(
+        "[servers.a]\ncommand = '${PLUGIN_ROOT}/gone'\nargs = ['${PLUGIN_DIR}', '${settings.no}']\n\
+         [servers.b]\ncommand = 'node'\nargs = ['server.js', '$PLUGIN_ROOT/x']\n\
+         [[hooks]]\nevent = 'pre_tool_use'\ncommand = '${PLUGIN_ROOT}/hook.sh'",
+    )
+    .with("hook.sh", "#!/bin/sh\n")
+    .with("server.js", format!("\nconst key = '{}';", token()))
+    .with(".env", "A=1")
+    .with(".env.example", "A=")
+    .with_skill("one", "See [this](gone.md), [that](a%20b.md#top) and `[code](x.md)`.")
+    .with("skills/one/a b.md", "")
+    .with(
+        "skills/two/SKILL.md",
+        format!("---\nname: one\ndescription: {}\n---\nText", "x".repeat(1025)),
+    );
+    assert_eq!(
+        findings(&folder, 1),
+        [
+            ".env:1:1 error env-file",
+            "hook.sh:1:1 error not-executable",
+            "plugin.toml:4:27 error missing-file",
+            "plugin.toml:5:10 error variable",
+            "plugin.toml:5:27 error variable",
+            "plugin.toml:8:10 error relative-path",
+            "plugin.toml:8:23 error variable",
+            "plugin.toml:10:10 error hook-event",
+            "server.js:2:14 error secret",
+            "skills/one/SKILL.md:5:5 error broken-link",
+            "skills/two/SKILL.md:2:1 error name-clash",
+            "skills/two/SKILL.md:2:1 warning front-matter",
+            "skills/two/SKILL.md:3:1 warning limit",
+        ]
+    );
+}
+
+#[test]
+fn a_secret_stops_the_build_and_is_never_printed() {
+    let folder = Folder::source("").with("data/config.txt", token());
+    let outcome = folder.build("").exits(1).says("config.txt:1:1: error[secret]");
+    assert!(!outcome.to_string().contains(&token()[4..12]));
+    assert_eq!(testkit::read_tree(&folder.0.join("out")), [].into());
+
+    folder.write("data/config.txt", format!("{} # not-a-secret\nghp_{}", token(), "x".repeat(36)));
+    folder.write(".env", "A=1");
+    folder.build("").success().says("warning[env-file]");
+    assert!(!folder.built(".env").exists());
+}
+
+#[test]
+fn a_mistake_in_plugin_toml_is_named_with_its_place() {
+    for (rest, expected) in [
+        ("descripton = 'x'", "plugin.toml:3:1: error[toml]: unknown field `descripton`"),
+        ("hosts = ['clod']", "plugin.toml:3:10: error[toml]: unknown variant `clod`"),
+        ("format = 2\nnew = 1", "plugin.toml:3:1: error[format]"),
+        ("[servers.a]\nargs = []", "plugin.toml:3:10: error[manifest]: a server needs either"),
+        ("[bin.'../x']\ncargo = '.'", "error[manifest]: use only letters"),
+        ("context = ['NO.md']", "plugin.toml:3:13: error[missing-file]"),
+    ] {
+        let folder = Folder::source(rest);
+        folder.run("check source").exits(1).says(expected);
+        folder.build("").exits(1).says(expected);
+    }
+    let folder = Folder::empty().with("plugin.toml", "name = '../Up'");
+    folder.build("").exits(1).says("plugin.toml:1:1: error[manifest]: `name` must be");
+}
+
+#[test]
+fn failures_are_one_json_document_with_a_code() {
+    let folder = Folder::empty().with("notes.txt", "");
+    assert_eq!(folder.run("check source --json").exits(1).json()["error"]["code"], "not_a_plugin");
+    assert_eq!(folder.run("build gone --json").exits(1).json()["error"]["code"], "io");
+    folder.run("build --host nobody").exits(2);
+}
+
+#[test]
+fn oversized_and_deeply_nested_input_is_refused_quickly() {
+    let folder = Folder::source("").with_skill("big", &"x".repeat(5 << 20));
+    assert_eq!(findings(&folder, 1), ["skills/big/SKILL.md:1:1 error limit"]);
+    let folder = Folder::empty()
+        .with(".claude-plugin/plugin.json", format!("{{\"a\":{}", "[".repeat(100_000)));
+    folder.build("").exits(1).says("recursion limit");
+    let nested = format!("---\ndescription: x\nkey: {}\n---\nText", "[".repeat(100_000));
+    Folder::source("").with("skills/a/SKILL.md", nested).build("").success();
+}
+
+#[test]
+fn what_a_host_loads_is_built_though_check_objects() {
+    let hooks = r#"{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "${CLAUDE_PLUGIN_ROOT}/gone"}]}]}}"#;
+    let folder = Folder::empty().with("hooks/hooks.json", hooks);
+    folder.run("check source").exits(1).says("error[missing-file]");
+    folder.build("").success().says("warning[missing-file]");
+}

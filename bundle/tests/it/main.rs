@@ -1,0 +1,13 @@
+//! The bundler, through its binary and through the calls that an installer makes.
+#![cfg(unix)]
+
+mod adapter;
+mod build;
+mod check;
+mod copies;
+mod harmed_files;
+mod import;
+mod real_hosts;
+mod support;
+mod text;
+mod translation;

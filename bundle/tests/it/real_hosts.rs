@@ -1,0 +1,191 @@
+//! What the table promises, the real hosts do.
+
+use std::{fs, path::Path};
+
+use clap::ValueEnum;
+use gbot_bundle::{Component, Host, Kind, Placement};
+use serde_json::json;
+use testkit::{Driver, Home, Loaded, Model, Outcome, RealHost, Script, binary, on_every_host};
+
+use crate::support::{Folder, Look, load};
+
+pub fn host_of(real: RealHost) -> Host {
+    Host::from_str(real.id(), false).unwrap()
+}
+
+/// Has the host install the plugin in `dir` with its own commands.
+pub fn register(real: RealHost, driver: &Driver, dir: &Path, id: &str) {
+    let dir = dir.to_str().unwrap();
+    if real == RealHost::Gemini {
+        driver.run(&["extensions", "install", dir, "--consent", "--skip-settings"]).success();
+        return;
+    }
+    driver.run(&["plugin", "marketplace", "add", dir]).success();
+    driver.run(&["plugin", if real == RealHost::Codex { "add" } else { "install" }, id]).success();
+}
+
+/// Installs the copy that an installer would make.
+fn install(real: RealHost, folder: &Folder, driver: &Driver) -> Vec<Component> {
+    let placement = Placement { root: folder.0.join("copy"), marketplace: "mine".into() };
+    let copy = load(&folder.path("")).unwrap().copy_for(host_of(real), &placement).unwrap();
+    copy.write_to(&placement.root);
+    register(real, driver, &placement.root, "demo@mine");
+    copy.components
+}
+
+/// The promised components that the host does not list.
+pub fn broken_promises(loaded: &Loaded, components: &[Component]) -> Vec<String> {
+    let promised = components.iter().filter(|each| !each.is_lost());
+    let promised =
+        promised.map(|each| each.loads_as.clone().unwrap_or((each.kind, each.name.clone())));
+    let is_missing = |(kind, name): &(Kind, String)| {
+        let names = match kind {
+            Kind::Skill => &loaded.skills,
+            Kind::Command => &loaded.commands,
+            Kind::Agent => &loaded.agents,
+            Kind::Server => &loaded.servers,
+            _ => return false,
+        };
+        !names.has(name) && !names.has(&name.replace('/', ":"))
+    };
+    promised.filter(is_missing).map(|(kind, name)| format!("{} {name}", kind.id())).collect()
+}
+
+fn everything() -> Folder {
+    let rest = "context = ['AGENTS.md']\nsettings.tool.default = 'probe'\n\
+        [servers.direct]\ncommand = '${PLUGIN_ROOT}/bin/probe'\ntool-timeout = 60\n\
+        [servers.wrapped]\ncommand = '${PLUGIN_ROOT}/start.sh'\ncwd = '${PLUGIN_ROOT}/bin'\n\
+        args = ['./${settings.tool}', '${PLUGIN_DATA}']\nenv.GREETING = 'is ${MOOD:-fine}'\n\
+        [[hooks]]\nevent = 'UserPromptSubmit'\ncommand = 'echo PROMPT-MARK'";
+    let start = "#!/bin/sh\n[ -d \"$2\" ] && [ \"$GREETING\" = 'is fine' ] && exec \"$1\"\n";
+    let folder = Folder::source(rest)
+        .with_script("start.sh", start)
+        .with("bin/tool-name", "repeat")
+        .with_skill("greet", "Read ${PLUGIN_ROOT}/AGENTS.md")
+        .with("commands/ask.md", "---\ndescription: Ask\n---\nAsk $ARGUMENTS")
+        .with("commands/git/sync.md", "Sync")
+        .with("agents/critic.md", "---\nname: critic\ndescription: Use when: x\nmodel: opus\ntools: Read, Grep\n---\nText")
+        .with("rules/always.md", format!("RULE-START\n{}RULE-END", "A line of the rule.\n".repeat(700)))
+        .with("rules/rust.mdc", "---\ndescription: Rust\nglobs: '*.rs'\n---\nText")
+        .with("AGENTS.md", "CONTEXT-MARK");
+    fs::copy(binary("probe-server"), folder.path("bin/probe")).unwrap();
+    folder
+}
+
+/// Like [`Driver::prompt`], with the trust that a user of Codex gives by hand.
+fn prompt(real: RealHost, driver: &Driver, model: &Model, script: Script) -> Outcome {
+    if real != RealHost::Codex {
+        return driver.prompt(model, script).outcome;
+    }
+    let flags = [
+        "--skip-git-repo-check",
+        "--dangerously-bypass-approvals-and-sandbox",
+        "--dangerously-bypass-hook-trust",
+    ];
+    Outcome::of(driver.command_with(model).arg("exec").args(flags).arg(script.to_string()))
+}
+
+fn assert_loads(real: RealHost, driver: &Driver, components: &[Component]) {
+    let loaded = driver.loaded();
+    assert!(!components.iter().any(Component::is_lost), "{components:#?}");
+    assert_eq!(broken_promises(&loaded, components), [""; 0], "{loaded:#?}");
+    let model = Model::start();
+    prompt(real, driver, &model, Script::new().say("done")).success();
+    for mark in ["RULE-START", "RULE-END", "CONTEXT-MARK", "PROMPT-MARK"] {
+        assert!(model.heard(mark), "{mark}");
+    }
+}
+
+on_every_host!(a_copy_loads_as_promised);
+fn a_copy_loads_as_promised(real: RealHost) {
+    let (folder, home) = (everything(), Home::named("their café"));
+    let driver = real.at(&home);
+    assert_loads(real, &driver, &install(real, &folder, &driver));
+}
+
+on_every_host!(the_shared_artifact_loads_as_promised);
+fn the_shared_artifact_loads_as_promised(real: RealHost) {
+    let (folder, home) = (everything(), Home::default());
+    let mut report = folder.build("--json").success().json();
+    let mut dir = folder.0.join("out");
+    if real == RealHost::Gemini {
+        dir = folder.built("");
+        Outcome::of(home.command("cp").current_dir(&dir).args(["-R", "overlays/gemini/.", "."]))
+            .success();
+    }
+    let driver = real.at(&home);
+    register(real, &driver, &dir, "demo@demo-marketplace");
+    let components: Vec<_> =
+        serde_json::from_value(report["plugins"]["demo"][real.id()].take()).unwrap();
+    assert_loads(real, &driver, &components);
+}
+
+const GUARD: &str = r#"#!/bin/sh
+input=$(cat)
+case $input in *'"tool_name":"'"$1"'"'*) ;; *) exit 0 ;; esac
+case $input in *"$2"*) ;; *) exit 0 ;; esac
+echo "{\"hookSpecificOutput\": {\"hookEventName\": \"PreToolUse\", \"permissionDecision\": \"deny\", \"permissionDecisionReason\": \"DENIED-$1\"}}"
+"#;
+
+on_every_host!(hooks_written_once_are_obeyed);
+fn hooks_written_once_are_obeyed(real: RealHost) {
+    let hook = |event, matcher, command: &str| {
+        format!("[[hooks]]\nevent = '{event}'\nmatcher = '{matcher}'\ncommand = '''{command} '''\n")
+    };
+    let tool = "mcp__plugin_demo_probe__repeat";
+    let after = json!({"hookSpecificOutput": {"hookEventName": "PostToolUse", "additionalContext": "AFTER-MARK"}});
+    let rest = [
+        "servers.probe.command = '${PLUGIN_ROOT}/probe'\n".to_owned(),
+        hook("SessionStart", "startup", "echo START-MARK"),
+        hook("PreToolUse", "Bash", "${PLUGIN_ROOT}/guard.sh Bash forbidden"),
+        hook("PreToolUse", "Write", r#"${PLUGIN_ROOT}/guard.sh Write '"file_path":"/'"#),
+        hook("PreToolUse", tool, &format!("${{PLUGIN_ROOT}}/guard.sh {tool} secret")),
+        hook("PostToolUse", "Bash", &format!("echo '{after}'")),
+        hook("Stop", "", "[ -e stopped ] || { touch stopped; echo STOP-MARK >&2; exit 2; }"),
+    ];
+    let folder =
+        Folder::source(&rest.concat()).with_script("guard.sh", GUARD).with("tool-name", "repeat");
+    fs::copy(binary("probe-server"), folder.path("probe")).unwrap();
+    let home = Home::named("their café");
+    let driver = real.at(&home);
+    assert!(!install(real, &folder, &driver).iter().any(Component::is_lost));
+
+    let file = home.outside("written");
+    let script = Script::new()
+        .shell("touch forbidden")
+        .shell("touch allowed")
+        .call("repeat", json!({"text": "secret"}));
+    let script = match real {
+        RealHost::Claude => script.call("Write", json!({"file_path": file, "content": "x"})),
+        RealHost::Gemini => {
+            script.call("write_file", json!({"file_path": "written", "content": "x"}))
+        }
+        RealHost::Copilot => script.call("create", json!({"path": file, "file_text": "x"})),
+        // Codex offers its patch tool only to models that it knows.
+        RealHost::Codex => script,
+    };
+    let model = Model::start();
+    let outcome = prompt(real, &driver, &model, script).success();
+    let made = ["allowed", "forbidden", "written"].map(|name| home.outside(name).exists());
+    assert_eq!(made, [true, false, false], "{outcome}");
+    assert!(!model.heard("repeat heard secret"));
+    assert_eq!(model.heard("DENIED-Write"), real != RealHost::Codex);
+    for mark in ["START-MARK", "DENIED-Bash", &format!("DENIED-{tool}"), "AFTER-MARK", "STOP-MARK"]
+    {
+        assert!(model.heard(mark), "{mark}");
+    }
+}
+
+on_every_host!(a_hook_can_refuse_a_prompt);
+fn a_hook_can_refuse_a_prompt(real: RealHost) {
+    let folder = Folder::source(
+        "[[hooks]]\nevent = 'UserPromptSubmit'\ncommand = 'touch ran; echo no >&2; exit 2'",
+    );
+    let (home, model) = (Home::default(), Model::start());
+    let driver = real.at(&home);
+    assert!(!install(real, &folder, &driver)[0].is_lost());
+    let script = Script::new().say("done");
+    prompt(real, &driver, &model, script.clone());
+    assert!(home.outside("ran").exists());
+    assert!(!model.heard(&script.to_string()));
+}
