@@ -1,0 +1,122 @@
+//! Sending to a session's inbox, and hearing back.
+//!
+//! Nothing in a reply names the message that it answers. So each message gets a return address
+//! of its own, beside the inbox, which is the only place that receipts are sent to.
+
+use std::{io::Write, path::Path, time::Duration};
+
+use gbot_socket::{Fault, Lines, Listener, Socket, is_pause, peer_pid};
+
+use crate::{Deadline, Error, Reason, Result, Session, frame, process::ancestors};
+
+/// Claude Code breaks the connection at about twice this.
+pub const MAX_FRAME_BYTES: usize = 512 << 10;
+const MAX_REPLY_BYTES: usize = 16 << 20;
+const ADDRESS_PREFIX: &str = "gbot-";
+/// How long a connection may take to bring its lines.
+const READ_LIMIT: Duration = Duration::from_secs(5);
+
+pub struct Letter<'a> {
+    /// A new UUID.
+    pub id: &'a str,
+    /// The short name that the session shows. Claude is told that every sender is another
+    /// Claude session, so `text` should say who really wrote it.
+    pub sender: &'a str,
+    pub text: &'a str,
+    pub wants_reply: bool,
+}
+
+/// A message that has been written to an inbox. Replies can come until this is dropped.
+pub struct Posted {
+    session: Session,
+    address: Listener,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Heard {
+    Reply(String),
+    /// The message waits for the session's user. A reply or a refusal may follow.
+    Held,
+}
+
+/// Writes the message once. Plain delivery has no receipt.
+pub fn post(session: &Session, letter: &Letter) -> Result<Posted> {
+    let inbox = session.inbox()?;
+    if ancestors().any(|pid| pid == session.pid) {
+        return Err(Reason::OwnSession.error(format!(
+            "this process runs under {}, which would take the message as its own",
+            session.label()
+        )));
+    }
+    let mut socket = gbot_socket::connect(inbox)?;
+    let name = format!("{ADDRESS_PREFIX}{:08x}.sock", uuid::Uuid::new_v4().as_fields().0);
+    let address = Listener::bind(&inbox.with_file_name(name))?;
+    let line =
+        frame::letter(letter, &session.session_id, &format!("uds:{}", address.path().display()));
+    if line.len() > MAX_FRAME_BYTES {
+        let why = "the message is over 512 KiB as JSON\nhint: save it to a file, and send the path";
+        return Err(Reason::MessageSize.error(why));
+    }
+    socket.write_all(line.as_bytes()).map_err(Error::transport)?;
+    drop(socket);
+    inbox.parent().into_iter().for_each(sweep);
+    Ok(Posted { session: session.clone(), address })
+}
+
+impl Posted {
+    /// What the session says next. A refusal, its end and the deadline are errors.
+    pub fn next(&self, deadline: &Deadline) -> Result<Heard> {
+        let mut has_ended = false;
+        loop {
+            let slice = deadline.slice().ok_or_else(|| Error::gave_up(deadline))?;
+            let slice = if has_ended { Duration::ZERO } else { slice };
+            match self.address.accept(slice).map_err(Error::transport)? {
+                Some(socket) => {
+                    if let Some(heard) = self.read(&socket) {
+                        return heard;
+                    }
+                }
+                None if has_ended => {
+                    return Err(Reason::SessionEnded.error("the session ended before it replied"));
+                }
+                // Its last words may have come meanwhile, hence one more round.
+                None => has_ended = !self.session.is_running(),
+            }
+        }
+    }
+
+    /// Each frame comes on a connection of its own. Only the session's process is heard.
+    fn read(&self, socket: &Socket) -> Option<Result<Heard>> {
+        if peer_pid(socket).is_some_and(|pid| pid != self.session.pid) {
+            return None;
+        }
+        let (mut lines, deadline) =
+            (Lines::new(socket, MAX_REPLY_BYTES), Deadline::after(READ_LIMIT));
+        loop {
+            let line = match lines.next(&deadline) {
+                Err(error) if !is_pause(&error) => return Some(Err(Error::transport(error))),
+                line => line.ok()??,
+            };
+            if let Some(heard) = frame::heard(&serde_json::from_slice(&line).unwrap_or_default()) {
+                return Some(heard);
+            }
+        }
+    }
+}
+
+/// Removes the return addresses of senders that were killed.
+fn sweep(folder: &Path) {
+    // A young socket may be between `bind` and `listen`.
+    let is_old = |entry: &std::fs::DirEntry| {
+        let age = entry.metadata().and_then(|it| it.modified()).map(|time| time.elapsed());
+        matches!(age, Ok(Ok(age)) if age > Duration::from_secs(60))
+    };
+    for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+        if entry.file_name().to_string_lossy().starts_with(ADDRESS_PREFIX)
+            && is_old(&entry)
+            && gbot_socket::connect(&entry.path()).is_err_and(|it| it.fault == Fault::ConnectFailed)
+        {
+            let _ = std::fs::remove_file(entry.path());
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! A client for live Claude Code sessions. It blocks, and reads no key or token.
+//!
+//! - [`Registry`] lists the sessions.
+//! - [`inbox`] reaches any of them, subject to that session's own consent settings.
+//! - [`channel`] reaches one that was started with gbot's channel, and is that channel's server.
+//!
+//! ```no_run
+//! use std::time::Duration;
+//! use gbot_claude::{Deadline, Registry, inbox::{self, Heard}};
+//!
+//! let session = Registry::in_config("/home/me/.claude".as_ref()).find("review")?;
+//! let letter = inbox::Letter { id: "my-id-1", sender: "ci", text: "Done?", wants_reply: true };
+//! let posted = inbox::post(&session, &letter)?;
+//! if let Heard::Reply(text) = posted.next(&Deadline::after(Duration::from_secs(60)))? {
+//!     println!("{text}");
+//! }
+//! # Ok::<(), gbot_claude::Error>(())
+//! ```
+
+pub mod channel;
+mod error;
+mod frame;
+pub mod inbox;
+mod process;
+mod registry;
+
+pub use error::{Error, Reason, Result};
+pub use gbot_socket::Deadline;
+pub use registry::{Registry, Session};

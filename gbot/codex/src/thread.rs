@@ -1,0 +1,158 @@
+//! Listing, starting and opening threads.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize, de::IgnoredAny};
+use serde_json::{Value, json};
+
+use crate::{Connection, Reason, Result};
+
+/// Codex leaves out `codex exec` threads unless they are asked for.
+const TOP_LEVEL_SOURCES: &[&str] = &["cli", "vscode", "exec", "appServer"];
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Thread {
+    pub id: String,
+    pub name: Option<String>,
+    #[serde(default)]
+    pub preview: String,
+    #[serde(default)]
+    pub cwd: PathBuf,
+    pub status: Status,
+    #[serde(default)]
+    pub source: Value,
+    pub originator: Option<String>,
+    pub model: Option<String>,
+    /// In seconds since the Unix epoch.
+    pub updated_at: Option<i64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Status {
+    NotLoaded,
+    Idle,
+    Active {
+        #[serde(default)]
+        active_flags: Vec<String>,
+    },
+    /// The last turn failed. The next one runs as usual.
+    SystemError,
+    #[serde(other)]
+    Unknown,
+}
+
+/// A thread that this connection can send to and follow.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct OpenThread {
+    pub thread: Thread,
+    pub model: Option<String>,
+    #[serde(default)]
+    pub approval_policy: Value,
+    /// Another process owns it: only its queue reaches it, and it sends no events.
+    #[serde(skip)]
+    pub is_external: bool,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Page<T> {
+    pub data: Vec<T>,
+    pub next_cursor: Option<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ThreadQuery {
+    pub limit: usize,
+    pub cursor: Option<String>,
+    pub cwd: Option<PathBuf>,
+    /// Codex's source kinds. None means every thread but those of sub-agents.
+    pub sources: Vec<String>,
+    pub archived: bool,
+    /// Newest first by creation, and not by last activity.
+    pub by_creation: bool,
+}
+
+/// Whatever is `None` comes from the user's Codex settings.
+#[derive(Clone, Debug, Default)]
+pub struct NewThread {
+    pub name: String,
+    pub cwd: PathBuf,
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    pub approval_policy: Option<String>,
+    pub sandbox: Option<String>,
+}
+
+impl Status {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::NotLoaded => "notLoaded",
+            Self::Idle => "idle",
+            Self::Active { .. } => "active",
+            Self::SystemError => "systemError",
+            Self::Unknown => "unknown",
+        }
+    }
+
+    pub fn flags(&self) -> &[String] {
+        match self {
+            Self::Active { active_flags } => active_flags,
+            _ => &[],
+        }
+    }
+}
+
+impl Connection {
+    pub fn threads(&mut self, query: &ThreadQuery) -> Result<Page<Thread>> {
+        let sources = match &query.sources[..] {
+            [] => json!(TOP_LEVEL_SOURCES),
+            chosen => json!(chosen),
+        };
+        let params = json!({
+            "limit": query.limit,
+            "cursor": query.cursor,
+            "cwd": query.cwd.as_ref().map(|cwd| cwd.to_string_lossy()),
+            "archived": query.archived,
+            "sortKey": if query.by_creation { "created_at" } else { "updated_at" },
+            "sourceKinds": sources,
+            "modelProviders": [],
+        });
+        self.call("thread/list", params)
+    }
+
+    /// Reads a thread without loading it.
+    pub fn thread(&mut self, id: &str) -> Result<Thread> {
+        Ok(self.call::<OpenThread>("thread/read", json!({"threadId": id}))?.thread)
+    }
+
+    pub fn start_thread(&mut self, new: &NewThread) -> Result<OpenThread> {
+        let params = json!({
+            "cwd": new.cwd.to_string_lossy(),
+            "model": new.model,
+            "config": new.effort.as_ref().map(|it| json!({"model_reasoning_effort": it})),
+            "approvalPolicy": new.approval_policy,
+            "sandbox": new.sandbox,
+        });
+        let mut open: OpenThread = self.call("thread/start", params)?;
+        // Naming stores the thread. Otherwise nobody else could open it before its first turn.
+        let naming = json!({"threadId": open.thread.id, "name": new.name});
+        self.call::<IgnoredAny>("thread/name/set", naming)?;
+        open.thread.name = Some(new.name.clone());
+        Ok(open)
+    }
+
+    /// Loads a thread and subscribes to it, with its settings as they are.
+    pub fn open_thread(&mut self, id: &str) -> Result<OpenThread> {
+        match self.call("thread/resume", json!({"threadId": id, "excludeTurns": true})) {
+            Err(error) if error.reason == Reason::ExternalOwner => {
+                let thread = self.thread(id)?;
+                let model = thread.model.clone();
+                Ok(OpenThread { thread, model, approval_policy: Value::Null, is_external: true })
+            }
+            opened => opened,
+        }
+    }
+}

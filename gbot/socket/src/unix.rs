@@ -1,0 +1,81 @@
+use std::{
+    fs::{self, DirBuilder, Permissions},
+    io,
+    os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, PermissionsExt},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use rustix::event::{self, PollFd, PollFlags};
+
+use crate::{Error, Fault, Socket};
+
+/// Follows links, and returns the socket's real path if it is this user's alone.
+pub fn check(path: &Path) -> Result<PathBuf, Error> {
+    let target = path.canonicalize().map_err(Error::io(path))?;
+    let found = fs::metadata(&target).map_err(Error::io(path))?;
+    if !found.file_type().is_socket() {
+        return Err(Fault::NotASocket.at(path, "this is not a socket"));
+    }
+    if let Some(why) = exposure(found.uid(), found.mode(), rustix::process::geteuid().as_raw()) {
+        return Err(Fault::PermissionDenied.at(&target, why));
+    }
+    check_folder_of(&target).map(|()| target)
+}
+
+fn exposure(owner: u32, mode: u32, user: u32) -> Option<String> {
+    if owner != user {
+        return Some(format!("the socket belongs to another user (uid {owner})"));
+    }
+    let mode = mode & 0o777;
+    (mode & 0o077 != 0).then(|| format!("the socket is open to others (mode {mode:o}, not 600)"))
+}
+
+pub fn check_folder_of(socket: &Path) -> Result<(), Error> {
+    const STICKY: u32 = 0o1000;
+    let folder = socket.parent().unwrap_or(socket);
+    let mode = fs::metadata(folder).map_err(Error::io(socket))?.mode();
+    if mode & 0o022 != 0 && mode & STICKY == 0 {
+        let why = "others can replace sockets in this folder\nhint: run `chmod go-w` on it";
+        return Err(Fault::PermissionDenied.at(folder, why));
+    }
+    Ok(())
+}
+
+pub fn create_private_folder(path: &Path) -> Result<(), Error> {
+    let created = DirBuilder::new().mode(0o700).recursive(true).create(path);
+    created.map_err(|error| Fault::ConnectFailed.at(path, error))
+}
+
+pub fn make_private(path: &Path) -> io::Result<()> {
+    fs::set_permissions(path, Permissions::from_mode(0o600))
+}
+
+/// The process at the other end, where the system tells.
+#[cfg(target_os = "linux")]
+pub fn peer_pid(socket: &Socket) -> Option<u32> {
+    rustix::net::sockopt::socket_peercred(socket).ok()?.pid.as_raw_pid().try_into().ok()
+}
+
+/// The process at the other end, where the system tells.
+#[cfg(not(target_os = "linux"))]
+pub fn peer_pid(_: &Socket) -> Option<u32> {
+    None
+}
+
+pub fn poll(socket: &Socket, limit: Duration) -> io::Result<bool> {
+    let limit = limit.try_into().ok();
+    Ok(event::poll(&mut [PollFd::new(socket, PollFlags::IN)], limit.as_ref())? > 0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::exposure;
+
+    #[test]
+    fn only_the_users_own_closed_socket_passes() {
+        assert_eq!(exposure(501, 0o140600, 501), None);
+        assert!(exposure(502, 0o140600, 501).unwrap().contains("another user"));
+        assert!(exposure(501, 0o140660, 501).unwrap().contains("mode 660"));
+    }
+}

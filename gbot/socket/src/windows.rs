@@ -1,0 +1,36 @@
+use std::{
+    io,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use crate::{Error, Fault, Socket};
+
+fn unsupported(path: &Path) -> Error {
+    let why = "gbot cannot reach live agents on native Windows\nhint: run both inside WSL";
+    Fault::WindowsUnsupported.at(path, why)
+}
+
+pub fn check(path: &Path) -> Result<PathBuf, Error> {
+    Err(unsupported(path))
+}
+
+pub fn check_folder_of(socket: &Path) -> Result<(), Error> {
+    Err(unsupported(socket))
+}
+
+pub fn create_private_folder(path: &Path) -> Result<(), Error> {
+    Err(unsupported(path))
+}
+
+pub fn make_private(_: &Path) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub fn peer_pid(_: &Socket) -> Option<u32> {
+    None
+}
+
+pub fn poll(_: &Socket, _: Duration) -> io::Result<bool> {
+    Err(io::ErrorKind::Unsupported.into())
+}
