@@ -3,16 +3,22 @@
 use std::{
     io::{self, Write},
     path::PathBuf,
+    sync::{Arc, atomic::AtomicBool},
 };
 
 use gbot_grok::{Client, Directory, Env, text::printable};
 use serde_json::Value;
 
-use crate::{Reason, Result, files::Files, history::History};
+use crate::{Caller, Reason, Result, files::Files, history::History};
 
 /// The variables that this crate reads, on top of [`gbot_grok::VARIABLES`].
 pub const VARIABLES: &[&str] = &[
+    "CLAUDE_CONFIG_DIR",
+    "CODEX_APP_SERVER_SOCK",
+    "CODEX_HOME",
     "GROK_BOT_AGENTS_DIR",
+    "GROK_BOT_CLAUDE_CHANNEL",
+    "GROK_BOT_CODEX_THREADS",
     "GROK_BOT_HISTORY",
     "GROK_BOT_HISTORY_DIR",
     "GROK_BOT_MAX_HOPS",
@@ -41,11 +47,14 @@ pub struct Context {
     pub reply_limit: usize,
     /// Told of each step of a long operation.
     pub progress: fn(Value),
+    pub caller: Caller,
+    /// Set when nobody wants the result any more.
+    pub cancelled: Arc<AtomicBool>,
 }
 
 impl Context {
     pub fn of_process() -> Self {
-        Self::new(Env::of_process(VARIABLES))
+        Self { caller: Caller::of_shell(), ..Self::new(Env::of_process(VARIABLES)) }
     }
 
     pub fn new(env: Env) -> Self {
@@ -56,6 +65,8 @@ impl Context {
             history_dir: env.path("GROK_BOT_HISTORY_DIR"),
             reply_limit: usize::MAX,
             progress: drop,
+            caller: Caller::default(),
+            cancelled: Arc::default(),
             env,
         }
     }

@@ -4,6 +4,7 @@
 //! type is at once the command's flags and the tool's schema, so [`cli`] and [`mcp`] only parse
 //! and print. Everything about the service itself is in [`gbot_grok`].
 
+mod caller;
 pub mod cli;
 mod context;
 mod envelope;
@@ -13,8 +14,10 @@ pub mod mcp;
 pub mod ops;
 mod report;
 mod sends;
+mod shim;
 mod state;
 
+pub use caller::Caller;
 pub use context::{Backend, Context, VARIABLES};
 pub use envelope::EnvelopeInput;
 pub use gbot_grok::{Error, Reason, Result};

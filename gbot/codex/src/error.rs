@@ -21,6 +21,8 @@ pub enum Reason {
     UnknownTurn,
     ExternalOwner,
     Archived,
+    /// For callers that check where a thread works.
+    CwdMismatch,
     Busy,
     UnknownStatus,
     /// The turn to steer is no longer the running one.

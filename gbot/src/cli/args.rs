@@ -76,6 +76,12 @@ pub enum Command {
     Approvals(Family<Approvals>),
     /// Manage your account's library of skills
     Skills(Family<Skills>),
+    /// Message live Codex threads
+    #[command(subcommand)]
+    Codex(super::live::Codex),
+    /// Message live Claude Code sessions
+    #[command(subcommand)]
+    Claude(super::live::Claude),
     /// Search the messages kept on this machine
     History {
         #[command(flatten)]

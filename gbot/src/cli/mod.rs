@@ -2,6 +2,7 @@
 
 mod args;
 mod input;
+mod live;
 mod output;
 
 use std::{ops::ControlFlow, process::ExitCode};
@@ -22,6 +23,9 @@ use crate::{
 };
 
 pub fn run() -> ExitCode {
+    if let Some(exit) = crate::shim::run_as_wrapper() {
+        return exit;
+    }
     let Cli { command, json, ndjson } = Cli::parse();
     let mut context = Context::of_process();
     let format = Format::of(json, ndjson);
@@ -97,6 +101,8 @@ fn dispatch(command: Command, context: &mut Context, format: Format) -> Result<O
             backend.apply(context)?;
             doctor::doctor(context, offline)
         }
+        Command::Codex(command) => live::codex(context, command, format),
+        Command::Claude(command) => return live::claude(context, command),
         Command::Mcp => return mcp::serve_stdio(context.clone()).map(|()| None),
     };
     report.map(Some)

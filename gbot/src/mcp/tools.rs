@@ -1,5 +1,7 @@
 //! The table of tools.
 
+mod live;
+
 use gbot_grok::Kind;
 use rmcp::model::{self, JsonObject, ToolAnnotations};
 use schemars::{JsonSchema, generate::SchemaSettings};
@@ -35,7 +37,11 @@ enum Effect {
     Commits,
 }
 
-pub static TOOLS: &[Tool] = &[
+pub fn all() -> impl Iterator<Item = &'static Tool> {
+    TOOLS.iter().chain(live::LIVE_TOOLS)
+}
+
+static TOOLS: &[Tool] = &[
     Tool {
         name: "gbot_list",
         title: "List bots and groups",
@@ -145,14 +151,14 @@ fn shorten_wait(input: &mut WaitInput) {
     input.timeout_ms = input.timeout_ms.or(input.wait.then_some(DEFAULT_WAIT_MS));
 }
 
-fn parse<T: DeserializeOwned>(input: Value) -> Result<T> {
+pub fn parse<T: DeserializeOwned>(input: Value) -> Result<T> {
     serde_json::from_value(input)
         .map_err(|error| Reason::Usage.error(format!("bad input: {error}")))
 }
 
 /// The plain subset of JSON Schema that every host's model takes: no references, no unions with
 /// null, and no formats of Rust's own.
-fn schema<T: JsonSchema>() -> JsonObject {
+pub fn schema<T: JsonSchema>() -> JsonObject {
     let settings = SchemaSettings::draft2020_12().with(|settings| {
         settings.inline_subschemas = true;
         settings.meta_schema = None;

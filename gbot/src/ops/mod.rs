@@ -1,6 +1,8 @@
 //! The operations, each written once for the command line and for MCP.
 
 pub mod approvals;
+pub mod claude;
+pub mod codex;
 pub mod doctor;
 pub mod history;
 pub mod roster;
@@ -9,6 +11,7 @@ pub mod skills;
 pub mod thread;
 pub mod verify;
 
+pub(crate) mod live;
 mod reply;
 
 pub use reply::WaitInput;

@@ -23,10 +23,9 @@ fn with_no_login_the_server_lists_its_tools_and_a_call_says_how_to_log_in() {
         "gbot_grok_approvals",
         "gbot_grok_respond",
     ];
-    assert_eq!(each(&tools, "/name"), names);
+    assert_eq!(each(&tools, "/name")[..names.len()], names);
     let result = server.call("gbot_list", json!({}));
     assert!(result["isError"] == true && text(&result).contains("CURSOR_ACCESS_TOKEN"), "{result}");
-    assert_eq!(world.mcp("Grok Bot Desktop").tools().len(), 1);
     assert!(world.home.tree().is_empty());
     world.run("mcp").success();
 }
@@ -56,6 +55,9 @@ fn the_published_bounds_are_the_enforced_ones() {
         for field in schema["required"].as_array().into_iter().flatten().map(string) {
             valid[field] = if field == "decision" { "decline" } else { "Writer" }.into();
         }
+        if name == "codex_new" {
+            valid["cwd"] = json!(world.home.path());
+        }
         let mut outside = vec![("unheardOf", json!(1))];
         for (field, rules) in schema["properties"].as_object().unwrap() {
             let bound = |key: &str| rules[key].as_i64();
@@ -71,7 +73,7 @@ fn the_published_bounds_are_the_enforced_ones() {
         for (field, value) in outside {
             let mut input = valid.clone();
             input[field] = value;
-            if field == "timeoutMs" {
+            if field == "timeoutMs" && name.starts_with("gbot_") {
                 input["wait"] = true.into();
             }
             assert_eq!(
@@ -110,7 +112,10 @@ fn each_tool_puts_its_content_in_the_text_and_read_only_ones_only_read() {
         ];
         let tools = server.tools();
         let read_only = tools.iter().filter(|tool| tool["annotations"]["readOnlyHint"] == true);
-        assert!(read_only.map(|tool| string(&tool["name"])).eq(reads.iter().map(|read| read.0)));
+        let read_only = read_only.map(|tool| string(&tool["name"]));
+        assert!(
+            read_only.filter(|name| name.starts_with("gbot_")).eq(reads.iter().map(|read| read.0))
+        );
         for (tool, input, content) in reads {
             let result = server.call(tool, input);
             assert!(text(&result).contains(content), "{result}");

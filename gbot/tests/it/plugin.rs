@@ -7,9 +7,10 @@ use test_gateway::Account;
 use crate::world::{World, string};
 
 const MANIFEST: &str = include_str!("../../../plugin/plugin.toml");
-const PROSE: [&str; 2] = [
+const PROSE: [&str; 3] = [
     include_str!("../../../plugin/skills/talk-to-grok-bot/SKILL.md"),
     include_str!("../../../plugin/commands/ask.md"),
+    include_str!("../../../plugin/skills/talk-to-live-agents/SKILL.md"),
 ];
 
 #[test]

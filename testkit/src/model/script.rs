@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 const MARK: &str = "script:";
+const INBOX_TAG: &str = "<cross-session-message from=\"";
+const SENDER: &str = "{sender}";
 
 /// Steps for the model. Its `Display` is one word that survives any quoting, to be put anywhere in
 /// a prompt, or in a message that one agent sends to another.
@@ -82,6 +84,12 @@ impl Script {
         self.then(Step::Act(Action::Call { tool: tool.to_owned(), arguments }))
     }
 
+    /// Claude Code only: answers the inbox message that carries this script. Such a script waits
+    /// for those before it, since a busy session takes in several messages at once.
+    pub fn reply(self, text: impl Into<String>) -> Self {
+        self.call("SendMessage", serde_json::json!({"to": SENDER, "message": text.into()}))
+    }
+
     /// Runs a command with the host's shell tool.
     pub fn shell(self, command: impl Into<String>) -> Self {
         self.then(Step::Act(Action::Shell { command: command.into(), escalate: false }))
@@ -102,6 +110,16 @@ impl Script {
             let hex = text[at + MARK.len()..].split(|c: char| !c.is_ascii_hexdigit()).next()?;
             serde_json::from_slice(&const_hex::decode(hex).ok()?).ok()
         })
+    }
+
+    /// The steps of each inbox message in `text` that replies to its sender.
+    fn replies_in(text: &str) -> Vec<Step> {
+        let addressed = |message: &str| {
+            let steps = serde_json::to_string(&Self::last_in(message)?).ok()?;
+            let steps = steps.contains(SENDER).then_some(steps)?;
+            serde_json::from_str::<Self>(&steps.replace(SENDER, message.split('"').next()?)).ok()
+        };
+        text.split(INBOX_TAG).skip(1).filter_map(addressed).flat_map(|script| script.0).collect()
     }
 
     /// The model keeps no state: the number of results says how far the script has come.
@@ -135,11 +153,16 @@ impl fmt::Display for Script {
 pub(super) fn next_move(history: Vec<Heard>) -> Move {
     let (mut script, mut results) = (Script::new().say("ok"), Vec::new());
     for heard in history {
+        let (Heard::User(text) | Heard::Aside(text) | Heard::ToolResult(text)) = &heard;
+        let replies = Script::replies_in(text);
+        let has_replies = !replies.is_empty();
+        script.0.extend(replies);
         let newer = match heard {
             Heard::ToolResult(text) => {
                 results.push(text);
                 None
             }
+            _ if has_replies => None,
             Heard::User(text) if !is_host_context(&text) => {
                 Script::last_in(&text).or_else(|| Some(Script::new().say(format!("echo: {text}"))))
             }

@@ -1,0 +1,110 @@
+//! The commands for live Codex threads and Claude Code sessions.
+
+use clap::Subcommand;
+
+use super::{input, output::Format};
+use crate::{
+    Context, Report, Result, mcp,
+    ops::{
+        claude,
+        codex::{send, status, threads, watch},
+    },
+    shim,
+};
+
+#[derive(Subcommand)]
+pub enum Codex {
+    /// Check that the Codex daemon answers
+    Status,
+    /// List or search threads
+    ListThreads(threads::ListInput),
+    /// Start a thread, with a first message if you like
+    New {
+        #[command(flatten)]
+        input: send::NewInput,
+        /// What to say; with -, it is read from stdin
+        #[arg(value_name = "MESSAGE")]
+        words: Vec<String>,
+    },
+    /// Send a message to a thread, and wait for the reply if you like
+    Send {
+        #[command(flatten)]
+        input: send::SendInput,
+        /// What to say; with none, or with -, it is read from stdin
+        #[arg(value_name = "MESSAGE")]
+        words: Vec<String>,
+    },
+    /// Wait for a turn, or find out what became of a message
+    Wait(send::WaitInput),
+    /// Print a thread's events as they come
+    Watch(watch::WatchInput),
+    /// List the messages that wait for a turn
+    Queue(threads::QueueInput),
+    /// Have the desktop app share the daemon, so that gbot sees its threads live
+    #[command(subcommand)]
+    DesktopShim(DesktopShim),
+}
+
+#[derive(Subcommand)]
+pub enum DesktopShim {
+    /// Put the shim in place, and start the daemon if it is not running
+    Install {
+        /// Leave the daemon alone
+        #[arg(long)]
+        no_start: bool,
+    },
+    /// Remove what install added
+    Uninstall,
+    /// Say whether the shim is in place and in use
+    Status,
+}
+
+#[derive(Subcommand)]
+pub enum Claude {
+    /// List the running sessions and channels
+    List,
+    /// Send a message to a session, and print its reply
+    Send {
+        #[command(flatten)]
+        input: claude::SendInput,
+        /// What to say; with none, or with -, it is read from stdin
+        #[arg(value_name = "MESSAGE")]
+        words: Vec<String>,
+    },
+    /// Serve the channel's MCP tool on stdin and stdout
+    Channel,
+}
+
+pub fn codex(context: &Context, command: Codex, format: Format) -> Result<Report> {
+    match command {
+        Codex::Status => status::status(context),
+        Codex::ListThreads(input) => threads::list(context, &input),
+        Codex::New { mut input, words } => {
+            input.message = (!words.is_empty()).then(|| input::message(&words, &[])).transpose()?;
+            send::new(context, &input)
+        }
+        Codex::Send { mut input, words } => {
+            input.message = input::message(&words, &[])?;
+            send::send(context, &input)
+        }
+        Codex::Wait(input) => send::wait(context, &input),
+        Codex::Watch(input) => watch::watch(context, &input, |line| {
+            format == Format::Text && format.print(&Report::new((), line)).is_ok()
+        }),
+        Codex::Queue(input) => threads::queue(context, &input),
+        Codex::DesktopShim(DesktopShim::Install { no_start }) => shim::install(context, !no_start),
+        Codex::DesktopShim(DesktopShim::Uninstall) => shim::uninstall(context),
+        Codex::DesktopShim(DesktopShim::Status) => shim::status(context),
+    }
+}
+
+pub fn claude(context: &Context, command: Claude) -> Result<Option<Report>> {
+    match command {
+        Claude::List => claude::list(context).map(Some),
+        Claude::Send { mut input, words } => {
+            input.message = input::message(&words, &[])?;
+            claude::send(context, &input).map(Some)
+        }
+        Claude::Channel => mcp::serve_channel(context).map(|()| None),
+    }
+}

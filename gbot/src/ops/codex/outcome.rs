@@ -1,0 +1,169 @@
+//! Following an exchange, and reporting on it.
+
+use gbot_codex::{Connection, Deadline, Delivery, Exchange, Interaction, Reply, State, Until};
+use gbot_grok::text::{shortened, spelled_out};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::{
+    Context, Report, Result, Status,
+    ops::live::{self, MAX_WAIT_MS},
+    report::{check_range, extend, without_nulls, word},
+};
+
+const DEFAULT_WAIT_MS: usize = 120_000;
+const DEFAULT_OUTPUT_BYTES: usize = 1 << 20;
+const MAX_OUTPUT_BYTES: usize = 4 << 20;
+const MAX_INTERACTIONS: usize = 100;
+
+#[derive(Default, clap::Args, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Patience {
+    /// How long to wait; running out stops nothing [default: 120000]
+    #[arg(long, value_name = "MS")]
+    #[schemars(range(min = 1, max = MAX_WAIT_MS))]
+    #[schemars(description = "How long to wait, 50000 unless given. Running out stops nothing")]
+    pub timeout_ms: Option<usize>,
+    /// Cut the reply at this size, 1 MiB unless given
+    #[arg(long, value_name = "N")]
+    #[schemars(range(min = 1, max = MAX_OUTPUT_BYTES))]
+    pub max_output_bytes: Option<usize>,
+    /// Keep waiting while the thread's user answers an approval or a question
+    #[arg(long)]
+    #[serde(default)]
+    pub wait_for_user: bool,
+}
+
+/// A [`Patience`] that is valid, and whose time is running.
+pub struct Waiter {
+    deadline: Deadline,
+    until: Until,
+    max_bytes: usize,
+}
+
+impl Patience {
+    pub fn start(&self, context: &Context, for_reply: bool) -> Result<Waiter> {
+        let default = DEFAULT_OUTPUT_BYTES.min(context.reply_limit);
+        let max_bytes = self.max_output_bytes.unwrap_or(default);
+        Ok(Waiter {
+            deadline: live::deadline(context, self.timeout_ms, DEFAULT_WAIT_MS)?,
+            until: match (for_reply, self.wait_for_user) {
+                (false, _) => Until::Delivered,
+                (true, false) => Until::EndedOrAsking,
+                (true, true) => Until::Ended,
+            },
+            max_bytes: check_range("the output size", max_bytes, 1..=MAX_OUTPUT_BYTES)?,
+        })
+    }
+}
+
+impl Waiter {
+    pub fn finish(&self, codex: &mut Connection, mut exchange: Exchange) -> Report {
+        let state = codex.follow(&mut exchange, self.until, &self.deadline);
+        let problem = exchange.problem.as_ref();
+        let mut data = without_nulls(json!({
+            "delivery": exchange.message_id.as_ref().map(|_| exchange.delivery),
+            "threadId": exchange.thread_id,
+            "turnId": exchange.turn_id(),
+            "turnStatus": exchange.turn_status(),
+            "queuedSubmissionId": exchange.queued_submission_id.as_ref().filter(|_| exchange.turn_id().is_none()),
+            "messageId": exchange.message_id,
+            "reason": problem.map(|it| it.reason),
+            "error": problem.map(|it| &it.message),
+        }));
+        let is_delivered = matches!(exchange.delivery, Delivery::Accepted | Delivery::Queued);
+        if is_delivered && self.until == Until::Delivered {
+            return Report::new(data, fate(&exchange));
+        }
+
+        let asked: Vec<_> = codex.interactions_of(&exchange).take(MAX_INTERACTIONS).collect();
+        let (reply, is_cut) = cut(exchange.reply(), self.max_bytes);
+        let (status, text) = match state {
+            _ if !is_delivered => (Status::Failed, fate(&exchange)),
+            State::Failed => {
+                let why = exchange.turn_error().unwrap_or("no reason given");
+                (Status::Failed, format!("the turn failed: {why}"))
+            }
+            State::Completed => (Status::Done, reply.text()),
+            _ => (Status::Incomplete, reply.text()),
+        };
+        let remark = remark(state, &exchange, &reply).filter(|_| status != Status::Failed);
+        let mut notes = Vec::from_iter(remark);
+        notes.extend(asked.iter().map(|it| format!("Codex asks its user: {}", describe(it))));
+        notes.extend(is_cut.then(|| format!("the reply is cut at {} bytes", self.max_bytes)));
+        let execution = without_nulls(json!({"state": state, "error": exchange.turn_error()}));
+        let reply = json!({
+            "text": reply.text(),
+            "items": reply.answers,
+            "truncated": is_cut,
+            "shared": reply.is_shared,
+        });
+        extend(&mut data, json!({"execution": execution, "reply": reply, "interactions": asked}));
+        Report { data, text, status, note: (!notes.is_empty()).then(|| notes.join("\n")) }
+    }
+}
+
+fn fate(exchange: &Exchange) -> String {
+    let id = exchange.message_id.as_deref().unwrap_or_default();
+    let why = exchange.problem.as_ref().map_or("no answer came", |it| &it.message);
+    match exchange.delivery {
+        Delivery::Accepted => {
+            let turn = exchange.turn_id().unwrap_or_default();
+            format!("Message {id} is in turn {turn} of thread {}", exchange.thread_id)
+        }
+        Delivery::Queued => format!("Message {id} is queued for thread {}", exchange.thread_id),
+        Delivery::Rejected => why.to_owned(),
+        Delivery::Unknown => {
+            format!(
+                "delivery is unknown: {why}\nhint: do not send it again; {}",
+                next_step(exchange)
+            )
+        }
+    }
+}
+
+fn remark(state: State, exchange: &Exchange, reply: &Reply) -> Option<String> {
+    let what = match state {
+        State::Completed if reply.is_shared => {
+            return Some("the turn took in other messages too, and this may answer them".into());
+        }
+        State::Completed => {
+            return reply.answers.is_empty().then(|| "the turn gave no answer".into());
+        }
+        State::Interrupted => return Some("the turn was interrupted".into()),
+        State::Timeout if exchange.delivery == Delivery::Queued => "the message is still queued",
+        State::Timeout => "the turn is still running",
+        State::WaitingForInput => "the turn waits for its user",
+        _ => exchange.problem.as_ref().map_or("the turn's state is not known", |it| &it.message),
+    };
+    Some(format!("{}: {what}; {}", word(state), next_step(exchange)))
+}
+
+fn next_step(exchange: &Exchange) -> String {
+    let turn = exchange.turn_id().map(|id| format!(" {id}")).unwrap_or_default();
+    let message = exchange.message_id.as_ref().map(|id| format!(" --message-id {id}"));
+    format!(
+        "go on with `gbot codex wait {}{turn}{}`",
+        exchange.thread_id,
+        message.unwrap_or_default()
+    )
+}
+
+fn describe(Interaction { method, params, .. }: &Interaction) -> String {
+    let words = ["/command", "/message", "/questions/0/question", "/reason"];
+    let words = words.iter().find_map(|at| params.pointer(at)?.as_str());
+    shortened(&spelled_out(words.unwrap_or(method)), 2048).into_owned()
+}
+
+/// Keeps the reply's text within `max_bytes`, and says whether that took anything away.
+fn cut(mut reply: Reply, max_bytes: usize) -> (Reply, bool) {
+    let is_cut = reply.text().len() > max_bytes;
+    let mut room = max_bytes;
+    reply.answers.retain_mut(|answer| {
+        answer.text.truncate(answer.text.floor_char_boundary(room));
+        room = room.saturating_sub(answer.text.len() + "\n\n".len());
+        !answer.text.is_empty()
+    });
+    (reply, is_cut)
+}

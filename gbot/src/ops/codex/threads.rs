@@ -1,0 +1,197 @@
+//! Listing threads, and what waits in a thread's queue.
+
+use std::path::PathBuf;
+
+use gbot_codex::{Connection, Page, Thread, ThreadQuery};
+use gbot_grok::text::{one_line, shortened};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::ThreadRef;
+use crate::{
+    Context, Report, Result,
+    ops::live::reported,
+    report::{check_range, word},
+};
+
+const MAX_LISTED: usize = 200;
+/// A filter reads this many threads in one call, and then hands back a cursor.
+const MAX_SCANNED: usize = 5000;
+const SCAN_PAGE: usize = 100;
+
+#[derive(Default, clap::Args, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct ListInput {
+    /// How many threads, 20 unless given
+    #[arg(long, value_name = "N")]
+    #[schemars(range(min = 1, max = MAX_LISTED))]
+    pub limit: Option<usize>,
+    /// Go on from the nextCursor of an earlier call with the same filters
+    #[arg(long)]
+    pub cursor: Option<String>,
+    /// Only threads with this text in their id, name, first message or folder, in any letter case
+    #[arg(long, value_name = "TEXT")]
+    pub search: Option<String>,
+    /// Only threads that work in this folder
+    #[arg(long, value_name = "DIR")]
+    pub cwd: Option<PathBuf>,
+    /// Only threads in this state
+    #[arg(long, value_enum)]
+    pub status: Option<StatusFilter>,
+    /// Only threads of this origin; the daemon's own, the terminal's included, count as vscode
+    #[arg(long, value_enum)]
+    pub source: Option<Source>,
+    /// Archived threads, in place of the others
+    #[arg(long)]
+    #[serde(default)]
+    pub archived: bool,
+    /// Newest first by last activity (the default) or by creation
+    #[arg(long, value_enum)]
+    pub sort: Option<Sort>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[value(rename_all = "camelCase")]
+pub enum StatusFilter {
+    NotLoaded,
+    Idle,
+    Active,
+    SystemError,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[value(rename_all = "camelCase")]
+pub enum Source {
+    Cli,
+    Vscode,
+    Exec,
+    AppServer,
+    SubAgent,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Sort {
+    Updated,
+    Created,
+}
+
+#[derive(Default, clap::Args, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct QueueInput {
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub thread: ThreadRef,
+    /// Go on from the nextCursor of an earlier call
+    #[arg(long)]
+    pub cursor: Option<String>,
+}
+
+pub fn list(context: &Context, input: &ListInput) -> Result<Report> {
+    let limit = check_range("the limit", input.limit.unwrap_or(20), 1..=MAX_LISTED)?;
+    let query = ThreadQuery {
+        limit,
+        cursor: input.cursor.clone(),
+        cwd: input.cwd.as_deref().map(super::real),
+        sources: Vec::from_iter(input.source.map(word)),
+        archived: input.archived,
+        by_creation: input.sort == Some(Sort::Created),
+    };
+    let (status, search) =
+        (input.status.map(word), input.search.as_ref().map(|it| it.to_lowercase()));
+    let is_wanted = |thread: &Thread| {
+        let name = thread.name.as_deref().unwrap_or_default();
+        let texts = [&thread.id, name, &thread.preview, &thread.cwd.to_string_lossy()];
+        super::is_permitted(context, &thread.id)
+            && status.as_ref().is_none_or(|it| it == thread.status.name())
+            && search
+                .as_ref()
+                .is_none_or(|it| texts.iter().any(|text| text.to_lowercase().contains(it)))
+    };
+    reported(json!({"limit": limit}), || {
+        let found = scan(&mut super::connect(context)?, query, is_wanted)?;
+        let mut report =
+            Report::list(&Vec::from_iter(found.data.iter().map(row)), "No threads", line);
+        report.data = json!({"threads": report.data, "nextCursor": found.next_cursor});
+        Ok(Report { note: more(found.next_cursor), ..report })
+    })
+}
+
+/// Filters pages until `query.limit` threads are found. The cursor skips none and repeats none.
+fn scan(
+    codex: &mut Connection,
+    mut query: ThreadQuery,
+    is_wanted: impl Fn(&Thread) -> bool,
+) -> gbot_codex::Result<Page<Thread>> {
+    let (wanted, mut found, mut scanned) = (query.limit, Vec::new(), 0);
+    loop {
+        let page = codex.threads(&query)?;
+        let mut hits = page.data.iter().enumerate().filter(|(_, it)| is_wanted(it));
+        let last = hits.nth(wanted - found.len() - 1).map(|(at, _)| at + 1);
+        if let Some(end) = last.filter(|&end| end < page.data.len() && end < query.limit) {
+            // Only Codex can make a cursor, so ask for the page again, ending at that thread.
+            query.limit = end;
+            continue;
+        }
+        scanned += page.data.len().max(1);
+        found.extend(page.data.into_iter().filter(&is_wanted));
+        if found.len() >= wanted || page.next_cursor.is_none() || scanned >= MAX_SCANNED {
+            return Ok(Page { data: found, next_cursor: page.next_cursor });
+        }
+        (query.cursor, query.limit) = (page.next_cursor, SCAN_PAGE);
+    }
+}
+
+pub fn queue(context: &Context, input: &QueueInput) -> Result<Report> {
+    reported(input.thread.known(), || {
+        let mut codex = input.thread.connect(context)?;
+        let page = codex.queue(input.thread.id(), 50, input.cursor.as_deref())?;
+        let rows = Vec::from_iter(page.data.iter().map(|it| {
+            let text = shortened(&it.text(), context.reply_limit / 50).into_owned();
+            json!({"id": it.id, "clientUserMessageId": it.client_user_message_id, "text": text})
+        }));
+        let line = |row: &Value| {
+            format!("{}  {}", text(row, "clientUserMessageId"), gist(text(row, "text"), 200))
+        };
+        let mut report = Report::list(&rows, "The queue is empty", line);
+        report.data = json!({"queued": report.data, "nextCursor": page.next_cursor});
+        Ok(Report { note: more(page.next_cursor), ..report })
+    })
+}
+
+fn row(thread: &Thread) -> Value {
+    json!({
+        "id": thread.id,
+        "status": thread.status.name(),
+        "activeFlags": thread.status.flags(),
+        "name": thread.name.as_deref().map(one_line),
+        "preview": gist(&thread.preview, 400),
+        "cwd": thread.cwd,
+        "source": thread.source,
+        "originator": thread.originator,
+        "updatedAt": thread.updated_at,
+    })
+}
+
+fn line(row: &Value) -> String {
+    let title = row["name"].as_str().unwrap_or(text(row, "preview"));
+    let (id, status, cwd) = (text(row, "id"), text(row, "status"), one_line(text(row, "cwd")));
+    format!("{id}  {status:<11}  {cwd}  {}", shortened(title, 80))
+}
+
+fn text<'a>(row: &'a Value, field: &str) -> &'a str {
+    row[field].as_str().unwrap_or_default()
+}
+
+/// The start of a message on one line, without gbot's own header.
+fn gist(message: &str, limit: usize) -> String {
+    let body = message.strip_prefix("[gbot msg=").and_then(|it| it.splitn(3, '\n').nth(2));
+    one_line(&shortened(body.unwrap_or(message), limit))
+}
+
+fn more(cursor: Option<String>) -> Option<String> {
+    cursor.map(|cursor| format!("there may be more; go on with the cursor {cursor}"))
+}
