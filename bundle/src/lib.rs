@@ -32,7 +32,7 @@ mod build;
 mod catalog;
 mod check;
 mod copy;
-mod digest;
+
 mod error;
 mod front_matter;
 mod host;
@@ -58,8 +58,8 @@ pub use build::{Binary, BuildOptions, BuildReport, build};
 pub use catalog::{Catalog, Entry, Location};
 pub use check::{CheckReport, check};
 pub use copy::{Content, CopyFile, HostCopy, Launch, Placement, StateFolder};
-pub use digest::{Digest, Hasher};
 pub use error::{Diagnostic, Error, Place, Severity};
+pub use gbot_files::{Digest, Hasher};
 pub use host::Host;
 pub use import::import;
 pub use init::init;

@@ -1,18 +1,14 @@
 //! What each path needs, and what forbids a run. Installs and uninstalls share this.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    path::Path,
-};
+use std::{collections::BTreeSet, path::Path};
 
 use gbot_bundle::{Digest, RelPath};
+use gbot_files::{Hashed, parallel};
 
 use crate::{
     disk::Disk,
     error::{self, Code, Error, Result},
-    parallel,
     receipt::Receipt,
-    stamps::Hashed,
     survey::{self, Found, Survey},
 };
 
@@ -35,19 +31,19 @@ pub struct Change<'a> {
     pub was_manifest: bool,
 }
 
-/// `freed` holds wanted paths that are taken now, but only by our own files that are to go.
+/// `goals` are sorted by path. `freed` holds wanted paths that are taken now, but only by our own files that are to go.
 pub fn decide<'a>(
     tree: &Path,
     survey: &Survey<'a>,
     receipt: Option<&Receipt>,
-    goals: &BTreeMap<&str, Goal>,
+    goals: impl Iterator<Item = (&'a RelPath, Goal)>,
     freed: &[&str],
     force: bool,
 ) -> Result<Vec<Change<'a>>> {
     let mut blocked: Vec<&str> = survey.links().collect();
-    let mut changes = Vec::new();
+    let (mut changes, mut goals) = (Vec::new(), goals.peekable());
     for &(path, found) in &survey.files {
-        let goal = goals.get(path.as_str());
+        let goal = goals.next_if(|&(wanted, _)| wanted == path).map(|(_, goal)| goal);
         let is_wanted = goal.is_some();
         let add = Change { path, old: None, is_wanted, is_edited: false, was_manifest: false };
         match (found, goal) {
@@ -102,7 +98,7 @@ pub fn remove(disk: &Disk, tree: &Path, changes: &[Change], folders: &[&str]) ->
     let (manifests, files): (Vec<&Change>, Vec<_>) =
         outgoing.partition(|change| change.was_manifest);
     for (group, folders) in [(manifests, &[][..]), (files, folders)] {
-        parallel::map(&group, |change| {
+        parallel::map_waiting(&group, |change| {
             let file = tree.join(change.path);
             change.old.map_or(Ok(()), |old| survey::confirm(&file, old))?;
             disk.remove_file(&file)

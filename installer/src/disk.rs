@@ -1,20 +1,20 @@
 //! Every change to an installed copy or a host's folder. Tests fault and record them here.
 
 use std::{
-    cell::RefCell,
     fs::{self, File, OpenOptions},
-    io::{self, ErrorKind, Read, Write},
+    io::{self, ErrorKind, Read},
     path::{Path, PathBuf},
     thread,
     time::Duration,
 };
 
-use gbot_bundle::{Digest, Hasher};
+use gbot_bundle::Digest;
+use gbot_files::parallel;
 use tempfile::TempPath;
 
 use crate::{
     error::{At, Result},
-    parallel, paths,
+    paths,
 };
 
 /// From here on, one sync of the file system beats a sync of each path.
@@ -97,7 +97,7 @@ impl Disk {
         let mut written = Err(ErrorKind::Interrupted.into());
         self.run(Op::Write(path), || {
             let mut file = options.open(path)?;
-            written = Ok((copy_hashing(&mut bytes, &mut file)?, file));
+            written = Ok((Digest::of_copy(&mut bytes, &mut file)?, file));
             Ok(())
         })
         .and(written)
@@ -174,7 +174,7 @@ impl Disk {
             let sync = || Ok(rustix::fs::syncfs(File::open(path)?)?);
             return self.run(Op::SyncAll, sync).at("sync", path);
         }
-        parallel::map(paths, |path| {
+        parallel::map_waiting(paths, |path| {
             let path = path.as_ref();
             self.run(Op::Sync(path), || sync_path(path)).found_at("sync", path)
         })
@@ -195,20 +195,4 @@ fn is_held(error: &io::Error) -> bool {
     const SHARING_VIOLATION: i32 = 32;
     error.kind() == ErrorKind::ResourceBusy
         || cfg!(windows) && matches!(error.raw_os_error(), Some(ACCESS_DENIED | SHARING_VIOLATION))
-}
-
-fn copy_hashing(from: &mut impl Read, to: &mut File) -> io::Result<Digest> {
-    thread_local!(static BUFFER: RefCell<Vec<u8>> = RefCell::new(vec![0; 1 << 18]));
-    BUFFER.with_borrow_mut(|buffer| {
-        let mut hasher = Hasher::default();
-        loop {
-            match from.read(buffer)? {
-                0 => return Ok(hasher.finish()),
-                length => {
-                    to.write_all(&buffer[..length])?;
-                    hasher.update(&buffer[..length]);
-                }
-            }
-        }
-    })
 }

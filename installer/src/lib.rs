@@ -29,7 +29,7 @@ mod error;
 mod host;
 mod install;
 mod lock;
-mod parallel;
+
 mod paths;
 mod program;
 pub mod receipt;
@@ -39,7 +39,7 @@ mod saved;
 mod session;
 mod site;
 mod source;
-mod stamps;
+
 mod survey;
 mod uninstall;
 

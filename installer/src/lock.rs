@@ -9,6 +9,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use gbot_files::Moment;
 use same_file::Handle;
 
 use crate::{
@@ -16,7 +17,6 @@ use crate::{
     disk::{Disk, Op},
     error::{At, Code, Error, Result},
     paths,
-    stamps::Moment,
 };
 
 pub const LOCK: &str = ".gbot-install.lock";

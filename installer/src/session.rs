@@ -6,16 +6,10 @@ use std::{
 };
 
 use gbot_bundle::Digest;
+use gbot_files::{Moment, Stamps, parallel};
 
 use crate::{
-    Context,
-    error::Result,
-    host::Listing,
-    lock::Lock,
-    paths,
-    receipt::Receipt,
-    site::Site,
-    stamps::{Moment, Stamps},
+    Context, error::Result, host::Listing, lock::Lock, paths, receipt::Receipt, site::Site,
 };
 
 pub struct Session<'a> {
@@ -31,8 +25,9 @@ impl<'a> Session<'a> {
     pub fn open(cx: &'a Context, site: &'a Site, only_looks: bool) -> Result<Self> {
         let lock = (!only_looks).then(|| Lock::take(cx, &site.host_root)).transpose()?;
         let now = lock.as_ref().map_or(Moment::default(), |lock| lock.taken);
-        let receipt = Receipt::of(site)?;
-        Ok(Self { cx, site, lock, receipt, stamps: Stamps::load(&site.stamps(), now) })
+        let (receipt, stamps) =
+            parallel::join(|| Receipt::of(site), || Stamps::load(&site.stamps(), now));
+        Ok(Self { cx, site, lock, receipt: receipt?, stamps })
     }
 
     pub fn listing<'b>(&'b self, receipt: &'b Receipt) -> Listing<'b> {
@@ -71,8 +66,9 @@ impl<'a> Session<'a> {
             let files = previous.flat_map(|release| release.files.values().flatten());
             let needed: BTreeSet<_> = files.map(|file| file.sha256).collect();
             let kept = self.previous_files()?;
-            let mut surplus = kept.iter().filter(|(digest, _)| !needed.contains(digest));
-            surplus.try_for_each(|(_, file)| disk.remove_file(file))?;
+            let surplus =
+                Vec::from_iter(kept.iter().filter(|(digest, _)| !needed.contains(digest)));
+            parallel::map_waiting(&surplus, |(_, file)| disk.remove_file(file))?;
             if needed.is_empty() && paths::exists(&self.site.previous())? {
                 disk.prune(&self.site.previous())?;
             }

@@ -1,18 +1,19 @@
 //! What is on disk at the paths that a receipt claims or a plugin wants.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
-    fs::Metadata,
+    collections::{BTreeMap, BTreeSet, HashMap},
+    ffi::OsStr,
+    fs::{self, DirEntry, Metadata},
     path::{Path, PathBuf},
 };
 
 use gbot_bundle::RelPath;
+use gbot_files::{Hashed, Stamp, Stamps, parallel};
 
 use crate::{
-    error::{Code, Error, Result},
-    parallel, paths,
+    error::{At, Code, Error, Result},
+    paths,
     receipt::Receipt,
-    stamps::{Hashed, Stamp, Stamps},
 };
 
 #[derive(Clone, Copy, Debug)]
@@ -57,19 +58,20 @@ impl<'a> Survey<'a> {
             let found = if is_reachable { paths::inspect(&under(tree, folder))? } else { None };
             folders.insert(folder, found.as_ref().map_or(Found::Nothing, kind));
         }
-        let files = parallel::map(&named, |&(path, is_claimed)| {
-            if !matches!(folders[parent(path)], Found::Folder) {
-                return Ok((path, Found::Nothing));
-            }
-            let file = tree.join(path);
-            let found = match paths::inspect(&file)? {
-                Some(metadata) if is_claimed && metadata.is_file() => Found::File {
-                    hashed: stamps.hash(&file, &metadata)?,
-                    executable: paths::is_executable(&metadata),
-                },
-                other => other.as_ref().map_or(Found::Nothing, kind),
+        let glances = glance_at_all(tree, &named, &folders)?;
+        let files = parallel::map(&glances, |&(at, glance)| {
+            let (path, is_claimed) = named[at];
+            let found = match glance {
+                Glance { kind: Found::Unclaimed, stamp, executable } if is_claimed => {
+                    let read = || {
+                        let file = tree.join(path);
+                        stamps.hash(&file, None).at("read", &file)
+                    };
+                    Found::File { hashed: stamps.get(stamp).map_or_else(read, Ok)?, executable }
+                }
+                Glance { kind, .. } => kind,
             };
-            Ok((path, found))
+            Result::<_>::Ok((path, found))
         })?;
         Ok(Self { files, folders })
     }
@@ -84,14 +86,16 @@ impl<'a> Survey<'a> {
         let ours = self.folders.iter().filter(|(_, found)| matches!(found, Found::Folder));
         let below = ours.map(|(&path, _)| path).filter(|path| Path::new(path).starts_with(folder));
         let listed = Vec::from_iter(below.chain([folder]).collect::<BTreeSet<_>>());
-        let strays = parallel::map(&listed, |&folder| {
+        let strays = parallel::map_groups(&listed, self.files.len(), |&folder| {
             let is_stray = |path: &PathBuf| {
                 let path = path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
                 !matches!(self.file(&path), Found::File { .. })
                     && !matches!(self.folders.get(&*path), Some(Found::Folder))
             };
             let names = paths::names_in(&under(tree, folder))?.into_iter();
-            Ok(names.map(|name| Path::new(folder).join(name)).filter(is_stray).collect::<Vec<_>>())
+            Result::<_>::Ok(
+                names.map(|name| Path::new(folder).join(name)).filter(is_stray).collect::<Vec<_>>(),
+            )
         })?;
         Ok(strays.concat())
     }
@@ -102,6 +106,51 @@ impl<'a> Survey<'a> {
         let all = files.chain(self.folders.iter().map(|(path, found)| (*path, found)));
         all.filter(|(_, found)| matches!(found, Found::Link)).map(|(path, _)| path)
     }
+}
+
+/// What the metadata of a path says.
+#[derive(Clone, Copy)]
+struct Glance {
+    kind: Found,
+    stamp: Option<Stamp>,
+    executable: Option<bool>,
+}
+
+/// Goes folder by folder: an entry of an open folder costs half as much to look up as a whole path.
+fn glance_at_all(
+    tree: &Path,
+    named: &[(&RelPath, bool)],
+    folders: &BTreeMap<&str, Found>,
+) -> Result<Vec<(usize, Glance)>> {
+    let mut by_folder = BTreeMap::<_, Vec<_>>::new();
+    for (at, (path, _)) in named.iter().enumerate() {
+        let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
+        by_folder.entry(folder).or_default().push((at, name));
+    }
+    let glance_in = |(folder, names): &(&str, Vec<(usize, &str)>)| {
+        let is_there = matches!(folders[folder], Found::Folder);
+        let folder = under(tree, folder);
+        let listing = is_there.then(|| fs::read_dir(&folder)).transpose().at("list", &folder)?;
+        let entries = listing.into_iter().flatten().flatten();
+        let entries: HashMap<_, _> = entries.map(|entry| (entry.file_name(), entry)).collect();
+        let glance = |&(at, name): &(usize, &str)| {
+            let metadata = match entries.get(OsStr::new(name)).map(DirEntry::metadata) {
+                Some(Ok(metadata)) => Some(metadata),
+                // The disk may know the file by another spelling.
+                _ if is_there => paths::inspect(&folder.join(name))?,
+                _ => None,
+            };
+            let found = metadata.as_ref();
+            let (stamp, executable) =
+                (found.and_then(Stamp::of), found.and_then(paths::is_executable));
+            Ok((at, Glance { kind: found.map_or(Found::Nothing, kind), stamp, executable }))
+        };
+        names.iter().map(glance).collect::<Result<Vec<_>>>()
+    };
+    let by_folder = Vec::from_iter(by_folder);
+    let mut glances = parallel::map_groups(&by_folder, named.len(), glance_in)?.concat();
+    glances.sort_by_key(|&(at, _)| at);
+    Ok(glances)
 }
 
 /// Fails unless `file` still holds the bytes that the survey saw, or has gone since.

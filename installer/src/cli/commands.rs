@@ -101,8 +101,15 @@ pub fn install(cx: &Context, sources: &mut Sources, args: &args::Install) -> Res
         strict: args.strict,
         plan: run.plan,
     };
-    let jobs: Vec<_> =
+    let mut jobs: Vec<_> =
         hosts.iter().flat_map(|&host| plugins.iter().map(move |job| (host, job))).collect();
+    // `all` leaves out the hosts that a plugin is not meant for, unless that is all of them.
+    jobs.retain(|&(host, (_, plugin))| {
+        let is_meant = |plugin: &Plugin| {
+            plugin.supports(host) || !hosts.iter().any(|&other| plugin.supports(other))
+        };
+        select::is_named(&run.hosts, host) || plugin.as_ref().map_or(true, is_meant)
+    });
     let results = per_host(&jobs, |host, (name, plugin)| {
         let installed = plugin.as_ref().map_err(Clone::clone).and_then(|plugin| {
             let site = Site::new(cx, host, plugin.name(), select::mode_for(host, place.mode))?;

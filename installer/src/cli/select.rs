@@ -25,7 +25,7 @@ pub fn no_host() -> Error {
         .hint("give claude, codex, cursor, gemini, copilot or all")
 }
 
-fn is_named(names: &[HostName], host: Host) -> bool {
+pub fn is_named(names: &[HostName], host: Host) -> bool {
     names.iter().any(|name| name.host() == Some(host))
 }
 

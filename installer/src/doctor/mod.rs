@@ -2,9 +2,10 @@
 
 mod server;
 
-use std::{fs, path::PathBuf};
+use std::{convert::Infallible, fs, path::PathBuf};
 
 use gbot_bundle::{Content, Digest, Host, Placement};
+use gbot_files::{Stamps, parallel};
 use serde::Serialize;
 
 pub use self::server::Server;
@@ -12,10 +13,9 @@ use crate::{
     Context, Mode, Plugin, Sources,
     error::{Error, Result},
     host::{self, Listing, Marketplace, registration},
-    parallel, paths,
+    paths,
     receipt::{FileRecord, Receipt, Release, Scope},
     site::Site,
-    stamps::Stamps,
     survey::{Found, Survey},
 };
 
@@ -69,14 +69,13 @@ impl Diagnosis {
 
 /// Examines each site. Sources are fetched once each; the sites are then examined side by side.
 pub fn examine(cx: &Context, sites: &[Site], sources: &mut Sources) -> Vec<Diagnosis> {
-    use rayon::prelude::*;
     let loaded = sites.iter().map(|site| {
         let receipt = Receipt::of(site);
         let from = receipt.as_ref().ok().and_then(Option::as_ref).and_then(Receipt::provenance);
         let plugin = from.map(|from| sources.load(&from.source, &from.entry));
         (site, receipt, plugin)
     });
-    let examine_one = |(site, receipt, plugin): (&Site, Result<Option<Receipt>>, _)| {
+    let examine_one = |(site, receipt, plugin): &(&Site, Result<Option<Receipt>>, Option<_>)| {
         let mut found = Diagnosis {
             host: site.host,
             plugin: site.plugin.clone(),
@@ -89,21 +88,22 @@ pub fn examine(cx: &Context, sites: &[Site], sources: &mut Sources) -> Vec<Diagn
             servers: Vec::new(),
             findings: Vec::new(),
         };
-        let examined = receipt.and_then(|receipt| {
-            let Some(receipt) = &receipt else { return Ok(()) };
-            examine_install(&Listing { cx, site, receipt, lock: None }, plugin, &mut found)
+        let examined = receipt.as_ref().map_err(Clone::clone).and_then(|receipt| {
+            let Some(receipt) = receipt else { return Ok(()) };
+            examine_install(&Listing { cx, site, receipt, lock: None }, plugin.as_ref(), &mut found)
         });
         if let Err(error) = examined {
             found.add_failure(Severity::Error, "unreadable", error);
         }
-        found
+        Ok::<_, Infallible>(found)
     };
-    Vec::from_iter(loaded).into_par_iter().map(examine_one).collect()
+    let Ok(all) = parallel::map_each(&Vec::from_iter(loaded), examine_one);
+    all
 }
 
 fn examine_install(
     listing: &Listing,
-    plugin: Option<Result<Plugin>>,
+    plugin: Option<&Result<Plugin>>,
     found: &mut Diagnosis,
 ) -> Result<()> {
     let Listing { site, receipt, .. } = *listing;
@@ -133,7 +133,7 @@ fn examine_install(
         found.add_failure(Severity::Error, "host-failed", error);
     }
     check_data(receipt, found);
-    match plugin.map(|plugin| is_stale(listing, current, &plugin?)) {
+    match plugin.map(|plugin| is_stale(listing, current, plugin.as_ref().map_err(Clone::clone)?)) {
         Some(Ok(true)) => {
             let message = format!("its source ({}) has other content", current.about.source.source);
             found.add(Severity::Warning, "stale", message, site.command("update"));
@@ -275,7 +275,7 @@ fn is_stale(listing: &Listing, current: &Release<FileRecord>, plugin: &Plugin) -
             (Content::File(source), None) => paths::hash(source)?,
         };
         let ours = current.files[path];
-        Ok(digest != ours.sha256 || file.executable != ours.executable)
+        Result::<_>::Ok(digest != ours.sha256 || file.executable != ours.executable)
     })?;
     Ok(differs.contains(&true))
 }

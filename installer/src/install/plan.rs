@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, fs, path::Path};
 
 use gbot_bundle::{Content, CopyFile, Digest, RelPath};
+use gbot_files::{Hashed, Stamp, parallel};
 
 use super::{Course, InstallOptions, Target};
 use crate::{
@@ -10,13 +11,11 @@ use crate::{
     disk,
     error::{At, Code, Error, Result},
     host::registration,
-    parallel,
     receipt::{DataFolder, FileRecord, Receipt, Scope},
     report::{HostStep, Outcome, Report, Step},
     saved::{self, Save},
     session::Session,
     site,
-    stamps::Hashed,
     survey::{self, Found, Survey},
 };
 
@@ -46,22 +45,25 @@ impl<'a> Plan<'a> {
         let Session { site, stamps, .. } = session;
         check_target(before, target, options.replace)?;
         let survey = Survey::take(&site.tree, Some(before), target.files.keys(), stamps)?;
-        let files = Vec::from_iter(&target.files);
-        let sources = parallel::map(&files, |&(path, file)| {
+        let mut surveyed = survey.files.iter();
+        let found_at = |path| surveyed.find(|&&(at, _)| at == path).map(|(_, found)| found);
+        let found = target.files.keys().map(found_at);
+        let files = Vec::from_iter(target.files.iter().zip(found));
+        let sources = parallel::map(&files, |&((_, file), found)| {
             // A file that is simply added is hashed while it is copied.
-            let is_needed = matches!(survey.file(path), Found::File { .. });
+            let is_needed = matches!(found, Some(Found::File { .. }));
             let is_needed = is_needed || options.plan && file.digest.is_some();
             is_needed.then(|| hash_source(session, file)).transpose()
         })?;
-        let goals = files.iter().zip(&sources).map(|(&(path, file), source)| {
+        let goals = target.files.iter().zip(&sources).map(|((path, file), source)| {
             let digest = file.digest.or(source.map(|source| source.digest));
-            (path.as_str(), Goal { digest, executable: file.executable })
+            (path, Goal { digest, executable: file.executable })
         });
-        let goals = BTreeMap::from_iter(goals);
+
         let freed = freed_paths(&site.tree, &survey, target)?;
         let changes =
-            changes::decide(&site.tree, &survey, Some(before), &goals, &freed, options.force)?;
-        for (&(path, file), source) in files.iter().zip(&sources) {
+            changes::decide(&site.tree, &survey, Some(before), goals, &freed, options.force)?;
+        for ((path, file), source) in target.files.iter().zip(&sources) {
             source.map_or(Ok(()), |source| check_digest(path, file, source.digest))?;
         }
         let is_file = |found: &Found| matches!(found, Found::Unclaimed);
@@ -86,7 +88,7 @@ impl<'a> Plan<'a> {
         let Some(registry) = self.session.site.registry() else { return Ok(()) };
         let listing = self.session.listing(self.before);
         let is_stale = always_refresh || !self.is_in_place();
-        if is_stale || self.session.stamps.records != self.digest_of_records() {
+        if is_stale || self.session.stamps.note != self.digest_of_records() {
             let standing = registration::ask(registry, &listing)?;
             self.host_steps = registration::steps_to_register(
                 registry,
@@ -148,8 +150,10 @@ impl<'a> Plan<'a> {
             _ => None,
         });
         let sources = self.sources.iter().flatten().chain(placed).copied();
-        let known: Vec<_> = kept.chain(sources).collect();
-        if let Some(bytes) = self.session.stamps.successor(&known, self.digest_of_records()) {
+
+        if let Some(bytes) =
+            self.session.stamps.successor(kept.chain(sources), self.digest_of_records())
+        {
             let _ =
                 self.session.cx.disk.rewrite(&self.session.site.stamps(), disk::PLAIN, &bytes[..]);
         }
@@ -227,7 +231,8 @@ fn hash_source(session: &Session, file: &CopyFile) -> Result<Hashed> {
             Ok(Hashed { digest: file.digest.unwrap_or_else(|| Digest::of(bytes)), stamp: None })
         }
         Content::File(source) => {
-            session.stamps.hash(source, &fs::metadata(source).at("read", source)?)
+            let stamp = Stamp::of(&fs::metadata(source).at("read", source)?);
+            session.stamps.hash(source, stamp).at("read", source)
         }
     }
 }

@@ -7,6 +7,7 @@ use std::{
 };
 
 use gbot_bundle::{Content, CopyFile, Digest, RelPath};
+use gbot_files::{Hashed, Moment, Stamp, parallel};
 
 use super::{
     next_receipt,
@@ -16,9 +17,8 @@ use crate::{
     changes::Change,
     disk,
     error::{At, Code, Error, Result},
-    parallel, paths,
+    paths,
     receipt::{Files, Receipt},
-    stamps::{Hashed, Moment, Stamp},
     survey::{self, Found},
 };
 

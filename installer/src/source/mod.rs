@@ -6,7 +6,7 @@ mod spec;
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
-use gbot_bundle::{Catalog, Entry, Location, Package};
+use gbot_bundle::{Catalog, Entry, Host, Location, Package};
 use tempfile::TempDir;
 
 pub use self::{
@@ -48,6 +48,11 @@ struct Folder {
 impl Plugin {
     pub fn name(&self) -> &str {
         self.package.name()
+    }
+
+    /// Whether its author means it for `host`.
+    pub fn supports(&self, host: Host) -> bool {
+        self.package.supports(host)
     }
 
     /// Refuses a site of another name, and a source that the install would change.
@@ -146,7 +151,7 @@ impl<'a> Sources<'a> {
             |why: &str| Error::new(Code::BadSource, format!("cannot fetch {}: {why}", entry.name));
         match &entry.location {
             Location::Local(path) => Ok((self.folder(source)?, path.clone())),
-            Location::Unsupported(why) => Err(refuse(why)),
+            Location::Unsupported(why) => Err(refuse(&format!("it lies {why}"))),
             Location::Git { url, rev, subdir } => {
                 // Only a marketplace that is itself a folder here may point at this machine's files.
                 if !spec::is_remote(url) && !matches!(source, Source::Folder { .. }) {

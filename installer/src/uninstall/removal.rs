@@ -1,7 +1,7 @@
 //! Removes our files, data and records, once no host needs them.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeSet,
     path::{Path, PathBuf},
 };
 
@@ -45,7 +45,7 @@ impl<'a> Removal<'a> {
             &site.tree,
             &survey,
             Some(receipt),
-            &BTreeMap::new(),
+            [].into_iter(),
             &[],
             options.force,
         )?;

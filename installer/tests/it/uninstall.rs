@@ -58,6 +58,7 @@ fn with_no_host_named_it_leaves_every_host_even_one_that_the_source_dropped() {
     let toml = user.read(user.source("plugin.toml"));
     user.write(user.source("plugin.toml"), format!("hosts = [\"cursor\"]\n{toml}"));
     user.run("update").exits(1).says("demo for Gemini CLI");
+    assert!(!user.run("all --from demo").success().stdout.contains("Gemini"));
     user.run("--uninstall --plugin demo").success().says("from Gemini CLI").says("from Cursor");
     assert_eq!(user.tree(), before);
 }

@@ -1,6 +1,6 @@
 //! SHA-256, written as 64 hex digits.
 
-use std::{fmt, io, str::FromStr};
+use std::{cell::RefCell, fmt, io, str::FromStr};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use sha2::{Digest as _, Sha256};
@@ -16,9 +16,24 @@ impl Digest {
 
     /// Hashes a stream of any length in constant memory.
     pub fn of_reader(reader: impl io::Read) -> io::Result<Self> {
-        let mut hasher = Hasher::default();
-        io::copy(&mut io::BufReader::with_capacity(1 << 16, reader), &mut hasher)?;
-        Ok(hasher.finish())
+        Self::of_copy(reader, io::sink())
+    }
+
+    /// Copies a stream and hashes the very bytes written.
+    pub fn of_copy(mut from: impl io::Read, mut to: impl io::Write) -> io::Result<Self> {
+        thread_local!(static BUFFER: RefCell<Vec<u8>> = RefCell::new(vec![0; 1 << 18]));
+        BUFFER.with_borrow_mut(|buffer| {
+            let mut hasher = Hasher::default();
+            loop {
+                match from.read(buffer)? {
+                    0 => return Ok(hasher.finish()),
+                    length => {
+                        to.write_all(&buffer[..length])?;
+                        hasher.update(&buffer[..length]);
+                    }
+                }
+            }
+        })
     }
 }
 

@@ -1,10 +1,14 @@
 //! A cache from a file's metadata to its digest, like git's index. Losing it costs only time.
 
-use std::{collections::HashMap, fs, fs::Metadata, path::Path};
+use std::{
+    fs::{self, File, Metadata},
+    io,
+    path::Path,
+};
 
-use gbot_bundle::Digest;
+use foldhash::{HashMap, HashMapExt};
 
-use crate::{error::Result, paths};
+use crate::Digest;
 
 const MAGIC: &[u8] = b"gbot-stamps 1\n";
 const RECORD: usize = 5 * 8 + 32;
@@ -15,6 +19,12 @@ const SECOND: i64 = 1_000_000_000;
 pub struct Moment(i64);
 
 impl Moment {
+    /// A moment that has passed on any local disk, for when no new file can tell the time.
+    pub fn just_past() -> Self {
+        let now = std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_nanos());
+        Self(i64::try_from(now).unwrap_or(0) - SECOND / 50)
+    }
+
     pub fn of_change(metadata: &Metadata) -> Self {
         Stamp::of(metadata).map_or_else(Self::default, |stamp| Self(stamp.changed))
     }
@@ -67,8 +77,8 @@ pub struct Hashed {
 #[derive(Default)]
 pub struct Stamps {
     known: HashMap<Stamp, Digest>,
-    /// The digest of the host's own records when it last listed the plugin as loading.
-    pub records: Option<Digest>,
+    /// One more digest, for whatever else the cache's owner wants to know has not changed.
+    pub note: Option<Digest>,
     /// When this run began. Files changed since then are hashed and not remembered.
     now: Moment,
 }
@@ -79,26 +89,38 @@ impl Stamps {
         Self { now, ..fs::read(path).ok().and_then(|bytes| decode(&bytes)).unwrap_or_default() }
     }
 
-    pub fn hash(&self, path: &Path, metadata: &Metadata) -> Result<Hashed> {
-        let stamp = Stamp::of(metadata);
-        if let Some(&digest) = stamp.and_then(|stamp| self.known.get(&stamp)) {
-            return Ok(Hashed { digest, stamp });
-        }
-        Ok(Hashed { digest: paths::hash(path)?, stamp: self.vouching(stamp) })
+    pub fn get(&self, stamp: Option<Stamp>) -> Option<Hashed> {
+        Some(Hashed { digest: *self.known.get(&stamp?)?, stamp })
     }
 
+    /// Reads the file only if the cache lacks its stamp. That is `stamp`, if the caller has it.
+    pub fn hash(&self, path: &Path, stamp: Option<Stamp>) -> io::Result<Hashed> {
+        if let Some(known) = self.get(stamp) {
+            return Ok(known);
+        }
+        let file = File::open(path)?;
+        let stamp = Stamp::of(&file.metadata()?);
+        let read = || Ok(Hashed { digest: Digest::of_reader(file)?, stamp: self.vouching(stamp) });
+        self.get(stamp).map_or_else(read, Ok)
+    }
+
+    /// The stamp, if it is safe to remember for bytes that are read after it was taken.
     pub fn vouching(&self, stamp: Option<Stamp>) -> Option<Stamp> {
         stamp.filter(|stamp| stamp.is_older_than(self.now))
     }
 
     /// The next cache file, or `None` if it would hold nothing new.
-    pub fn successor(&self, files: &[Hashed], records: Option<Digest>) -> Option<Vec<u8>> {
-        let vouched = || files.iter().filter_map(|file| Some((file.stamp?, file.digest)));
-        if records == self.records && vouched().all(|(stamp, _)| self.known.contains_key(&stamp)) {
+    pub fn successor(
+        &self,
+        files: impl Iterator<Item = Hashed> + Clone,
+        note: Option<Digest>,
+    ) -> Option<Vec<u8>> {
+        let vouched = || files.clone().filter_map(|file| Some((file.stamp?, file.digest)));
+        if note == self.note && vouched().all(|(stamp, _)| self.known.contains_key(&stamp)) {
             return None;
         }
-        let mut bytes = [MAGIC, &records.map_or([0; 32], |digest| digest.0)].concat();
-        bytes.reserve(files.len() * RECORD + 32);
+        let mut bytes = [MAGIC, &note.map_or([0; 32], |digest| digest.0)].concat();
+        bytes.reserve(vouched().count() * RECORD + 32);
         for (Stamp { device, inode, size, modified, changed }, digest) in vouched() {
             let fields = [device, inode, size, modified, changed].map(i64::to_le_bytes);
             bytes.extend_from_slice(fields.as_flattened());
@@ -112,7 +134,7 @@ impl Stamps {
 fn decode(bytes: &[u8]) -> Option<Stamps> {
     let (body, checksum) = bytes.split_last_chunk()?;
     let body = body.strip_prefix(MAGIC).filter(|_| Digest::of(body).0 == *checksum)?;
-    let (records, entries) = body.split_first_chunk()?;
+    let (note, entries) = body.split_first_chunk()?;
     let mut known = HashMap::with_capacity(entries.len() / RECORD);
     for entry in entries.chunks_exact(RECORD) {
         let (fields, digest) = entry.split_last_chunk()?;
@@ -120,8 +142,8 @@ fn decode(bytes: &[u8]) -> Option<Stamps> {
         let [device, inode, size, modified, changed] = fields.map(i64::from_le_bytes);
         known.insert(Stamp { device, inode, size, modified, changed }, Digest(*digest));
     }
-    let records = (*records != [0; 32]).then_some(Digest(*records));
-    Some(Stamps { known, records, now: Moment::default() })
+    let note = (*note != [0; 32]).then_some(Digest(*note));
+    Some(Stamps { known, note, now: Moment::default() })
 }
 
 #[cfg(all(test, unix))]
@@ -133,7 +155,7 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         let metadata = file.as_file().metadata().unwrap();
         let changed = Moment::of_change(&metadata);
-        let at = |now| Stamps { now, ..Stamps::default() }.hash(file.path(), &metadata).unwrap();
+        let at = |now| Stamps { now, ..Stamps::default() }.hash(file.path(), None).unwrap();
         assert!(at(changed).stamp.is_none());
         assert!(at(Moment(changed.0 + 3 * SECOND)).stamp.is_some());
     }
@@ -142,7 +164,7 @@ mod tests {
     fn a_cache_with_any_byte_damaged_is_dropped() {
         let stamp = Stamp { device: 1, inode: 2, size: 3, modified: 4, changed: 5 };
         let file = Hashed { digest: Digest::of(b"x"), stamp: Some(stamp) };
-        let bytes = Stamps::default().successor(&[file], None).unwrap();
+        let bytes = Stamps::default().successor([file].into_iter(), None).unwrap();
         assert_eq!(decode(&bytes).unwrap().known[&stamp], file.digest);
         for at in 0..bytes.len() {
             let mut damaged = bytes.clone();

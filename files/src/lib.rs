@@ -1,0 +1,8 @@
+//! What building and installing share to get through many files at the cost of the I/O.
+
+mod digest;
+pub mod parallel;
+mod stamps;
+
+pub use digest::{Digest, Hasher};
+pub use stamps::{Hashed, Moment, Stamp, Stamps};
