@@ -155,7 +155,8 @@ pub fn prune(context: &Context) -> Result<()> {
     for entry in fs_err::read_dir(folder)?.flatten() {
         let is_journal = entry.path().extension().is_some_and(|it| it == "jsonl");
         if is_journal && older_than(DAY * KEPT_DAYS, entry.metadata()) == Some(true) {
-            fs_err::remove_file(entry.path())?;
+            // Another process may be pruning too, and tomorrow brings another try.
+            let _ = fs_err::remove_file(entry.path());
         }
     }
     Ok(())

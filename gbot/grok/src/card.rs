@@ -76,7 +76,8 @@ impl Card {
             }
         }
         if let Some((_, key)) = locate(entry) {
-            mask(&mut entry.0["message"][key]);
+            let fields = entry.0["message"][key].as_object_mut().into_iter().flatten();
+            fields.filter(|(name, _)| *name != "requestId").for_each(|(_, value)| mask(value));
         }
     }
 }

@@ -131,7 +131,7 @@ impl Observed<'_> {
     }
 
     fn is_idle(&self) -> bool {
-        self.activity.as_ref().is_some_and(|activity| !activity.is_running)
+        self.activity.as_ref().is_some_and(|activity| !activity.is_running || activity.awaits_user)
     }
 
     /// Remembers what a later poll may no longer show, and says whether the turn just settled.
@@ -186,10 +186,10 @@ impl Observed<'_> {
     fn ending(&self, turn: &Turn) -> Option<(TurnState, Duration)> {
         let awaits_user = self.activity.as_ref().is_some_and(|activity| activity.awaits_user);
         let last = turn.reply.last();
-        let has_asked = match last.and_then(Card::of) {
+        let has_asked = turn.reply.iter().any(|entry| match Card::of(entry) {
             Some(card) => card.is_pending(),
-            None => awaits_user && last.is_some_and(Entry::asks),
-        };
+            None => awaits_user && entry.asks(),
+        });
         if has_asked {
             return Some((TurnState::WaitingForInput, Duration::ZERO));
         }

@@ -31,7 +31,7 @@ pub struct Server(Context);
 
 impl Server {
     pub fn new(context: Context) -> Self {
-        Self(Context { reply_limit: TOOL_BUDGET, ..context })
+        Self(Context { reply_limit: TOOL_BUDGET, progress: drop, ..context })
     }
 }
 

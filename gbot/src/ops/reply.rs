@@ -129,7 +129,9 @@ impl Outcome {
         if self.sent.delivery == Delivery::Unknown {
             let first = waiter.within(WAIT_IN_DOUBT).wait(&bot, &id, at, progress);
             self.learn(first.receipt.clone()?, None);
-            turn = Some(first).filter(|turn| turn.state != TurnState::Timeout);
+            // It did arrive, so it has the rest of the time that was asked for.
+            let ran_out = matches!(first.state, TurnState::Timeout | TurnState::Disconnected);
+            turn = (!ran_out).then_some(first);
         }
         if self.sent.delivery == Delivery::Rejected {
             return None;

@@ -64,9 +64,10 @@ pub fn send(context: &Context, input: &SendInput) -> Result<Report> {
 
     let repeat = match earlier {
         Some(sent) => {
-            // The same words name the same bot, and knowing so takes no call that could fail.
-            let is_same_target = sent.target_reference == input.target
-                || grok.find(&input.target).is_ok_and(|bot| bot.id == sent.target_id);
+            // A failed look-up must not turn a delivered message into a rejected one.
+            let is_same_target = grok
+                .find(&input.target)
+                .map_or(sent.target_reference == input.target, |bot| bot.id == sent.target_id);
             if !is_same_target || sent.input_digest != input_digest {
                 let why = format!("this request id already stands for message {}", sent.message_id);
                 return Err(Reason::RequestConflict

@@ -169,7 +169,7 @@ pub fn follow(
     let newest = newest.transpose()?.map(|slice| slice.entries).unwrap_or_default();
     let (bot, slice) = input.read(context, MAX_ENTRIES)?;
     let seen = if slice.entries.is_empty() { newest } else { slice.entries.clone() };
-    if show(Report { note: None, ..raw_report(&bot, input, slice) }).is_break() {
+    if show(raw_report(&bot, input, Slice { more: false, ..slice })).is_break() {
         return Ok(());
     }
     let mut is_failing = false;

@@ -14,5 +14,6 @@ mod roster;
 mod secrets;
 mod sending;
 mod skills;
+mod trial;
 mod waiting;
 mod world;

@@ -246,6 +246,11 @@ fn a_request_id_sends_once_however_it_is_repeated() {
             let failure = world.failure(&format!("send {other} --request-id job:1"));
             assert_eq!(failure["reason"], "request-conflict");
         }
+        world.gateway.store().bot("Researcher").id = "a-namesake".into();
+        let same_words = "send Researcher once --request-id job:1";
+        assert_eq!(world.failure(same_words)["reason"], "request-conflict");
+        world.gateway.fault("*", Fault::status(401).always());
+        assert_eq!(world.json(same_words)["delivery"], "accepted");
         assert_eq!(world.sends(), 1);
     });
 }

@@ -193,3 +193,31 @@ fn ndjson_shows_the_id_before_the_message_leaves() {
     );
     assert_eq!(steps[0]["messageId"], result["messageId"]);
 }
+
+#[test]
+fn a_card_ends_the_wait_while_the_bot_is_still_running_and_talking() {
+    on_both(|world| {
+        let script = begun().approval("r", "make").say("May I?").pause(60_000);
+        assert_eq!(wait(&world, script, 20_000)["execution"]["state"], "waiting-for-input");
+    });
+}
+
+#[test]
+fn a_bot_whose_state_is_not_reported_is_not_taken_for_idle() {
+    let world = World::new(Account::ServerRun);
+    world.gateway.fault("ListGrokBotAgentStatuses", Fault::answer(200, "{}").always());
+    assert_eq!(wait(&world, begun().say("first"), 4500)["execution"]["state"], "timeout");
+}
+
+#[test]
+fn a_message_that_was_in_doubt_gets_the_whole_wait() {
+    let world = World::new(Account::ServerRun);
+    let gateway = &world.gateway;
+    gateway.fault(gateway.send_method(), Fault::dropped().committed());
+    gateway.fault(gateway.status_method(), Fault::status(400).always());
+    // The send's three searches fail, the wait's first read finds the message, and then the chat
+    // stays unreadable for longer than a message in doubt is watched.
+    gateway.fault(gateway.transcript_method(), Fault::status(400).times(3));
+    gateway.fault(gateway.transcript_method(), Fault::status(500).after(1).times(24));
+    assert_ends(&world, begun().say("at last").settle("success"), "completed", "at last");
+}

@@ -7,7 +7,7 @@ use uuid::Uuid;
 use super::{
     Activity, Chat, Link, Page, SendStatus,
     json::{self, Lenient, without_nulls},
-    parse_profile, unconfirmed, unexpected, with,
+    no_state, parse_profile, unconfirmed, unexpected, with,
 };
 use crate::{
     Bot, Card, CardKind, Changes, Directory, Entry, Kind, Message, Profile, Reason, Result, Roster,
@@ -176,7 +176,7 @@ impl Chat for Account<'_, &Bot> {
     fn activity(&self) -> Result<Activity> {
         let answer = self.read("ListGrokBotAgentStatuses", json!({"agentIds": [self.1.id]}))?;
         let status = answer.list("statuses").iter().find(|it| it["agentId"] == *self.1.id);
-        let status = status.unwrap_or(&Value::Null);
+        let status = status.ok_or_else(no_state)?;
         let live = &status["live"];
         let mut activity = Activity::parse(live, "awaiting");
         let expiry = live.number("updatedAtMs").zip(live.number("staleAfterMs"));

@@ -7,7 +7,7 @@ use super::{
     Activity, Chat, Link, Page, SendStatus,
     json::{Lenient, without_nulls},
     link::NEEDS_ACCOUNT,
-    parse_profile, unconfirmed, unexpected, with,
+    no_state, parse_profile, unconfirmed, unexpected, with,
 };
 use crate::{
     Bot, Card, CardKind, Changes, Directory, Entry, Kind, Message, Profile, Reason, Result, Roster,
@@ -196,7 +196,7 @@ impl Chat for Gateway<'_, &Bot> {
 
     fn activity(&self) -> Result<Activity> {
         let agent = self.agents()?.into_iter().find(|agent| agent["id"] == *self.1.id);
-        Ok(Activity::parse(&agent.unwrap_or_default(), "awaitingUserResponse"))
+        Ok(Activity::parse(&agent.ok_or_else(no_state)?, "awaitingUserResponse"))
     }
 
     fn answer(&self, card: &Card, accept: bool) -> Result<()> {

@@ -89,6 +89,11 @@ fn with(mut request: Value, more: impl serde::Serialize) -> Value {
     request
 }
 
+/// A bot that the service says nothing about is not thereby idle.
+fn no_state() -> Error {
+    Reason::NotFound.error("the service reports no state for the bot")
+}
+
 fn unconfirmed(error: Error) -> Error {
     error.uncertain().hint("the change was requested, but could not be confirmed")
 }
