@@ -162,6 +162,7 @@ impl Package {
             category: None,
             source: "./".into(),
             hosts: vec![host],
+            extra: Default::default(),
         };
         match &self.form {
             Form::Source(plugin) => {

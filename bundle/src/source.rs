@@ -144,6 +144,13 @@ fn faults(source: &Source) -> Vec<Diagnostic> {
             require(is_variable(variable), &[variable], "this is not the name of a variable");
         }
     }
+    for key in spec.settings.keys().filter(|_| spec.imported_from.is_none()) {
+        require(
+            is_variable(key),
+            &["settings", key],
+            "use only letters, digits and underscores in this name",
+        );
+    }
     for hook in &spec.hooks {
         require(!hook.command.trim().is_empty(), &[&hook.event], "this hook's `command` is empty");
     }

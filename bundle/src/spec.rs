@@ -186,6 +186,9 @@ pub(crate) struct Native {
     /// Keys added to the host's manifest.
     #[serde(skip_serializing_if = "is_default")]
     pub manifest: Raw,
+    /// Keys added to the plugin's entry in the host's marketplace file.
+    #[serde(skip_serializing_if = "is_default")]
+    pub listing: Raw,
     /// Keys and hooks added to the host's hook file.
     #[serde(skip_serializing_if = "is_default")]
     pub hooks: Raw,

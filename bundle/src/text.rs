@@ -7,7 +7,7 @@ use std::{
 
 use serde::de::DeserializeOwned;
 
-use crate::{Content, Error, Place};
+use crate::{Content, Diagnostic, Error, Place};
 
 /// The most that a manifest or a component's Markdown may hold.
 const MAX_TEXT_BYTES: u64 = 4 << 20;
@@ -53,21 +53,37 @@ impl Text {
     }
 
     pub fn json<T: DeserializeOwned>(&self) -> Result<T, Error> {
-        serde_json::from_str(&self.text).map_err(|error| json_error(&self.path, &error))
+        serde_json::from_str(&self.text)
+            .map_err(|error| self.explain(json_error(&self.path, &error)))
     }
 
     pub fn toml<T: DeserializeOwned>(&self) -> Result<T, Error> {
         toml::from_str(&self.text).map_err(|error| {
             let place = self.at(error.span().map_or(0, |span| span.start));
-            place.error("toml", error.message()).into()
+            self.explain(place.error("toml", error.message()))
         })
+    }
+
+    /// Adds the cause to a syntax error whose cause is hard to see.
+    fn explain(&self, mut fault: Diagnostic) -> Error {
+        let line = self.text.lines().nth(fault.place.line - 1).unwrap_or_default();
+        let cause = match line.trim_start_matches([' ', '\t']) {
+            _ if self.text.trim().is_empty() => "the file is empty",
+            line if line.starts_with("```") => "remove the Markdown code fence",
+            line if line.starts_with("//") || line.starts_with("/*") => "remove the comment",
+            line if line.contains('\u{a0}') => "the line has a no-break space",
+            line if line.contains(['“', '”', '‘', '’']) => "the line has curly quotes",
+            _ => return fault.into(),
+        };
+        fault.message = format!("{}; {cause}", fault.message);
+        fault.into()
     }
 }
 
-pub(crate) fn json_error(path: &Path, error: &serde_json::Error) -> Error {
+pub(crate) fn json_error(path: &Path, error: &serde_json::Error) -> Diagnostic {
     let message = error.to_string();
     let message = message.rsplit_once(" at line ").map_or(&*message, |(what, _)| what);
-    Place::new(path, error.line(), error.column()).error("json", message).into()
+    Place::new(path, error.line(), error.column()).error("json", message)
 }
 
 /// Reads a regular file of at most `limit` bytes.
@@ -116,6 +132,7 @@ pub(crate) fn slug(text: &str) -> String {
     slug.truncate(64);
     match slug.trim_end_matches('-') {
         "" => format!("plugin-{:.8}", crate::Digest::of(text.as_bytes())),
+        device if device.parse::<crate::RelPath>().is_err() => format!("{device}-1"),
         slug => slug.to_owned(),
     }
 }

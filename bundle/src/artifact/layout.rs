@@ -122,6 +122,7 @@ impl Listed {
             category: spec.category.clone(),
             source,
             hosts: hosts.to_vec(),
+            extra: spec.host.iter().map(|(host, own)| (*host, own.listing.0.clone())).collect(),
         }
     }
 }

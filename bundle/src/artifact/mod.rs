@@ -13,7 +13,7 @@ pub(crate) use self::{
 pub(crate) const FOLDER: &str = "artifact";
 pub(crate) const MANIFEST: &str = "bundle-manifest.json";
 /// Begins the name of the folder in which a build gathers what it will publish.
-pub(crate) const STAGE_PREFIX: &str = ".gbot-bundle-";
+pub(crate) const STAGE_PREFIX: &str = ".gbot-bundle-stage-";
 
 /// What a build may write beside the artifact's folder.
 pub(crate) const ROOT_FILES: [&str; 6] = [

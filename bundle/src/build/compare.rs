@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, io, path::Path, time::Duration};
 
 use super::{Batch, Plan, cache::Measure, previous::Previous, stage::transfer};
 use crate::{
-    Content, CopyFile, Digest, Error,
+    CheckReport, Content, CopyFile, Digest, Error, Place,
     artifact::{FOLDER, MANIFEST, Mode},
     text::read_limited,
     tree::{self, is_executable},
@@ -21,7 +21,7 @@ pub(super) fn differences(
     out: &Path,
     require_current: bool,
 ) -> Result<Vec<String>, Error> {
-    let mut found = against_manifest(previous, out)?;
+    let mut found = against_manifest(previous, &out.join(FOLDER))?;
     let is_other_version = |tree: &crate::artifact::Tree| {
         previous.0.get(&tree.folder).is_some_and(|old| old.version != tree.manifest.version)
     };
@@ -45,9 +45,19 @@ fn has_mode(path: &Path, executable: bool) -> io::Result<bool> {
     Ok(cfg!(not(unix)) || is_executable(&fs_err::metadata(path)?) == executable)
 }
 
-fn against_manifest(previous: &Previous, out: &Path) -> Result<Differences, Error> {
+/// Checks the built artifact in `dir` against its manifest.
+pub(crate) fn verify(dir: &Path) -> Result<CheckReport, Error> {
+    let built = Previous::of_artifact(dir)?;
+    let fault = |(path, fault): (String, String)| {
+        Place::file(&dir.join(&path[FOLDER.len() + 1..])).error("artifact", fault)
+    };
+    let diagnostics = against_manifest(&built, dir)?.into_iter().map(fault).collect();
+    Ok(CheckReport { diagnostics, plugins: super::tables(built.0.values()) })
+}
+
+fn against_manifest(previous: &Previous, dir: &Path) -> Result<Differences, Error> {
     let mut found = Differences::new();
-    let mut on_disk = tree::regular_files(&out.join(FOLDER))?;
+    let mut on_disk = tree::regular_files(dir)?;
     let mut take = |path: &str| on_disk.remove(&path[FOLDER.len() + 1..]);
     for (folder, manifest) in &previous.0 {
         take(&format!("{folder}/{MANIFEST}"));

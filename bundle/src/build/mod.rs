@@ -16,8 +16,8 @@ use std::{
 use serde::Serialize;
 
 pub use self::binaries::Binary;
-pub(crate) use self::stage::write_new_folder;
 use self::{cache::Cache, previous::Previous, stage::Stage};
+pub(crate) use self::{compare::verify, stage::write_new_folder};
 use crate::{
     CopyFile, Diagnostic, Error, Host, Table,
     artifact::{self, FOLDER, FileEntry, MANIFEST, Manifest, Mode, Tree},
@@ -96,8 +96,12 @@ pub fn build(source: &Path, out: &Path, options: &BuildOptions) -> Result<BuildR
     }
     let mut plan = Plan::new(&project, source, options)?;
     let artifact = out.join(FOLDER).components().collect::<PathBuf>().display().to_string();
-    let mut report =
-        BuildReport { artifact, plugins: plan.tables(), warnings, ..Default::default() };
+    let mut report = BuildReport {
+        artifact,
+        plugins: tables(plan.trees.iter().map(|tree| &tree.manifest)),
+        warnings,
+        ..Default::default()
+    };
     if options.strict && report.has_loss() {
         return Ok(report);
     }
@@ -133,6 +137,14 @@ pub fn build(source: &Path, out: &Path, options: &BuildOptions) -> Result<BuildR
     (report.written, report.removed) = stage.publish(previous.stale(&plan, out), &mut cache)?;
     cache.save();
     Ok(report)
+}
+
+fn tables<'a>(manifests: impl Iterator<Item = &'a Manifest>) -> BTreeMap<String, Table> {
+    let table = |manifest: &Manifest| {
+        manifest.hosts.iter().map(|(host, facts)| (*host, facts.components.clone())).collect()
+    };
+    let plugins = manifests.filter(|manifest| manifest.members.is_empty());
+    plugins.map(|manifest| (manifest.name.clone(), table(manifest))).collect()
 }
 
 /// What the output folder should hold.
@@ -190,18 +202,6 @@ impl Plan {
             trees.push(top);
         }
         Ok(Self { trees, root_files })
-    }
-
-    fn tables(&self) -> BTreeMap<String, Table> {
-        let table = |manifest: &Manifest| {
-            manifest.hosts.iter().map(|(host, facts)| (*host, facts.components.clone())).collect()
-        };
-        let plugins = self
-            .trees
-            .iter()
-            .map(|tree| &tree.manifest)
-            .filter(|manifest| manifest.members.is_empty());
-        plugins.map(|manifest| (manifest.name.clone(), table(manifest))).collect()
     }
 
     fn files(&self) -> Batch<'_> {

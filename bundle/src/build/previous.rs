@@ -30,7 +30,11 @@ impl Previous {
             }
             return Ok(Self(BTreeMap::new()));
         }
-        let top = Manifest::read(&dir)?;
+        Self::of_artifact(&dir)
+    }
+
+    pub fn of_artifact(dir: &Path) -> Result<Self, Error> {
+        let top = Manifest::read(dir)?;
         let mut manifests = BTreeMap::new();
         for member in top.members.iter().filter(|member| dir.join(member).join(MANIFEST).exists()) {
             manifests.insert(format!("{FOLDER}/{member}"), Manifest::read(&dir.join(member))?);

@@ -8,7 +8,7 @@ use std::{
     io::{self, Read, Write},
     path::{Path, PathBuf},
     sync::{Mutex, OnceLock},
-    time::SystemTime,
+    time::{Duration, SystemTime},
 };
 
 use tempfile::TempDir;
@@ -57,6 +57,17 @@ fn create(path: &Path, executable: bool) -> io::Result<fs_err::File> {
     options.write(true).create_new(true).open(path)
 }
 
+/// Removes the staging folders of killed builds. A recent one may belong to a running build.
+fn sweep(out: &Path) {
+    for entry in out.read_dir().into_iter().flatten().flatten() {
+        let age = entry.metadata().and_then(|found| found.modified()).map(|time| time.elapsed());
+        let is_stage = entry.file_name().to_string_lossy().starts_with(STAGE_PREFIX);
+        if is_stage && matches!(age, Ok(Ok(age)) if age > Duration::from_secs(3600)) {
+            let _ = std::fs::remove_dir_all(entry.path());
+        }
+    }
+}
+
 /// Hashes `source` while it writes it to `sink`, and checks how it begins.
 pub(super) fn transfer(
     source: &Path,
@@ -91,6 +102,7 @@ impl<'a> Stage<'a> {
             return Ok(folder.path());
         }
         fs_err::create_dir_all(self.out)?;
+        sweep(self.out);
         let folder = tempfile::Builder::new().prefix(STAGE_PREFIX).tempdir_in(self.out)?;
         Ok(self.folder.get_or_init(|| folder).path())
     }

@@ -11,6 +11,8 @@ use crate::{
     vars::{CLAUDE_ROOT, ROOT},
 };
 
+/// For one file.
+const MAX_FINDINGS: usize = 100;
 const MAX_NAME: usize = 64;
 const MAX_DESCRIPTION: usize = 1024;
 
@@ -85,6 +87,7 @@ pub(super) fn links(plugin: &Plugin) -> Vec<Diagnostic> {
     let mut found = Vec::new();
     for doc in &plugin.docs {
         let body = &doc.markdown.body;
+        let enough = found.len() + MAX_FINDINGS;
         let place = |offset| {
             let inner = Place::at(&doc.source.path, body, offset);
             Place { line: inner.line + doc.markdown.body_line - 1, ..inner }
@@ -104,6 +107,7 @@ pub(super) fn links(plugin: &Plugin) -> Vec<Diagnostic> {
                 && target != "...";
             let decoded = percent_encoding::percent_decode_str(target).decode_utf8_lossy();
             if is_file
+                && found.len() < enough
                 && !normalize(&format!("{folder}/{decoded}"))
                     .is_some_and(|path| plugin.holds(&path))
             {
@@ -123,7 +127,7 @@ pub(super) fn links(plugin: &Plugin) -> Vec<Diagnostic> {
                 path.strip_prefix('/').filter(|path| !path.contains(['$', '*', '<', '{', '[']));
             if let Some(path) = path
                 .and_then(|path| normalize(path.trim_end_matches('.')))
-                .filter(|path| !plugin.holds(path))
+                .filter(|path| found.len() < enough && !plugin.holds(path))
             {
                 found.push(
                     place(at).warning("missing-file", format!("`{path}` is not in the plugin")),

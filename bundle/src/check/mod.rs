@@ -52,9 +52,14 @@ pub(crate) fn write_tables(
     plugins.iter().try_for_each(|(name, table)| writeln!(f, "{name}\n{table}"))
 }
 
-/// Checks the source, plain plugin or marketplace in `dir`. Every fault of the plugins is in the
-/// report; `Err` means that there was nothing to check.
+/// Checks the source, plain plugin, marketplace or artifact in `dir`. Every fault of the plugins
+/// is in the report; `Err` means that there was nothing to check.
 pub fn check(dir: &Path) -> Result<CheckReport, Error> {
+    if let Some(built) =
+        crate::artifact::find(dir).filter(|_| !dir.join(crate::spec::FILE).exists())
+    {
+        return crate::build::verify(&built);
+    }
     let project = match Project::open(dir) {
         Err(Error::Invalid(diagnostics)) => {
             return Ok(CheckReport { diagnostics, ..Default::default() });

@@ -31,6 +31,20 @@ pub(crate) fn runnables(plugin: &Plugin) -> Vec<Diagnostic> {
                 format!("some hosts cannot tell the servers `{other}` and `{name}` apart");
             found.push(plugin.locate(&[name]).error("name-clash", message));
         }
+        let is_stated = |text: &str| !text.trim().is_empty();
+        let native = server
+            .host
+            .values()
+            .flat_map(|raw| ["command", "url", "httpUrl"].map(|key| raw.0.get(key)?.as_str()));
+        if ![server.command.as_deref(), server.url.as_deref()]
+            .into_iter()
+            .chain(native)
+            .flatten()
+            .any(is_stated)
+        {
+            let message = "a server needs either `command` or `url`";
+            found.push(plugin.locate(&[name]).error("manifest", message));
+        }
         for word in server.command.iter().chain(&server.args).filter(|_| server.cwd.is_none()) {
             found.extend(relative_path(plugin, word, Some(word) == server.command.as_ref()));
         }

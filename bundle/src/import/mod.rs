@@ -22,6 +22,8 @@ use crate::{
 /// Where a host finds hooks when the manifest names no file.
 const DEFAULT_HOOKS: &str = "hooks/hooks.json";
 
+const MAX_RUNNABLES: usize = 1_000;
+
 /// A plugin's entry in a marketplace, which may stand in for its manifest.
 #[derive(Clone, Debug)]
 pub(crate) struct Listing {
@@ -113,7 +115,15 @@ pub(crate) fn read(dir: &Path, boundary: &Path, listed: Option<&Listing>) -> Res
         manifest.extend(entry.get("name").map(|name| ("name".into(), name.clone())));
     }
     let listing = tree::list(dir, boundary, &|path| path == spec::FILE)?;
-    let spec = Spec { imported_from: Some(origin), ..Spec::default() };
+    let mut spec = Spec { imported_from: Some(origin), ..Spec::default() };
+    if let Some(Listing { host, mut entry }) = listed.cloned() {
+        entry.retain(|key, _| {
+            !ENTRY_KEYS.iter().chain(&["name", "source", "strict"]).any(|known| known == key)
+        });
+        if !entry.is_empty() {
+            spec.host.entry(host).or_default().listing.0 = entry;
+        }
+    }
     let mut source = Source { dir: dir.to_owned(), spec, listing, manifests: texts };
     let mut reader = Reader { source: &mut source, used: Vec::new() };
 
@@ -126,7 +136,7 @@ pub(crate) fn read(dir: &Path, boundary: &Path, listed: Option<&Listing>) -> Res
         manifest.retain(|key, _| !SHARED_KEYS.contains(&key.as_str()));
         reader.runnables(host, manifest)?;
     }
-    reader.finish();
+    reader.finish()?;
     Ok(source)
 }
 
@@ -135,8 +145,7 @@ pub(crate) fn adopt_conventional_files(source: &mut Source) -> Result<(), Error>
     let mut reader = Reader { source, used: Vec::new() };
     reader.servers(Host::Claude, None, true)?;
     reader.hooks(Host::Claude, None, true)?;
-    reader.finish();
-    Ok(())
+    reader.finish()
 }
 
 struct Reader<'a> {
@@ -245,8 +254,12 @@ impl Reader<'_> {
     }
 
     /// Takes out the files that a build generates, or that would make a host ignore those.
-    fn finish(self) {
-        let Source { dir, listing, manifests, .. } = self.source;
+    fn finish(self) -> Result<(), Error> {
+        let Source { dir, spec, listing, manifests } = self.source;
+        if spec.hooks.len() + spec.servers.len() > MAX_RUNNABLES {
+            let message = format!("a plugin may have at most {MAX_RUNNABLES} hooks and servers");
+            return Err(crate::plugin::locate(manifests, dir, &[]).error("limit", message).into());
+        }
         let mut reserved = vec![DEFAULT_HOOKS, artifact::MANIFEST];
         for profile in Host::ALL.map(Host::profile) {
             reserved.extend(profile.default_mcp);
@@ -266,5 +279,6 @@ impl Reader<'_> {
                 listing.found.push(Place::file(&dir.join(path)).warning("reserved-path", message));
             }
         }
+        Ok(())
     }
 }

@@ -180,6 +180,10 @@ impl Rendering<'_> {
         let name = stated.map_or_else(|| slug(&job.doc.name), str::to_owned);
         let name = job.claim(Kind::Skill, name);
         job.taken.insert((Kind::Skill, job.doc.name.clone()));
+        if self.host == Host::Claude {
+            // Claude Code lists a skill by its folder.
+            job.row.loads_as = None;
+        }
         self.describe_skill(job, &mut markdown, &name);
         self.note_ignored_keys(job);
         job.put(Kind::Skill, format!("{}/SKILL.md", job.doc.name), markdown.to_string(), is_rooted);
@@ -263,7 +267,12 @@ impl Rendering<'_> {
             } else if let (None, Some(paths)) = (markdown.get("globs"), markdown.list("paths")) {
                 markdown.set("globs", paths.join(","));
             }
-            let name = job.claim(Kind::Rule, doc.name.replace('/', "-"));
+            let flat = if doc.name.contains('/') || doc.name.len() > 200 {
+                slug(&doc.name)
+            } else {
+                doc.name.clone()
+            };
+            let name = job.claim(Kind::Rule, flat);
             job.put(Kind::Rule, format!("{name}.mdc"), markdown.to_string(), is_rooted);
             // Copilot CLI takes only rules that always apply, have a description and are not nested.
             if always || profile.points_at.contains(&Kind::Rule) {

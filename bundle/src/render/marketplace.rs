@@ -1,10 +1,13 @@
 //! The files through which hosts find plugins.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
 use super::json_file;
 use crate::{
     Host,
+    spec::Object,
     tree::{Files, rel},
 };
 
@@ -24,6 +27,9 @@ pub(crate) struct Listed {
     pub source: String,
     #[serde(skip)]
     pub hosts: Vec<Host>,
+    /// Keys for one host's entry.
+    #[serde(skip)]
+    pub extra: BTreeMap<Host, Object>,
 }
 
 impl Market {
@@ -41,14 +47,21 @@ impl Market {
     pub fn files(&self) -> Files {
         let mut files = Files::new();
         let path_of = |host: &Host| host.profile().marketplace.map(|file| file.path);
-        for file in Host::ALL.iter().filter_map(|host| host.profile().marketplace) {
+        for host in Host::ALL {
+            let Some(file) = host.profile().marketplace else { continue };
             let mut market = self.clone();
             market.plugins.retain(|p| p.hosts.iter().any(|host| path_of(host) == Some(file.path)));
-            if !market.plugins.is_empty() {
-                files
-                    .entry(rel(file.path))
-                    .or_insert_with(|| json_file(file.template.object(&market)));
+            if market.plugins.is_empty() || files.contains_key(file.path) {
+                continue;
             }
+            let mut object = file.template.object(&market);
+            let entries = object["plugins"].as_array_mut().into_iter().flatten();
+            for (entry, plugin) in
+                entries.filter_map(|entry| entry.as_object_mut()).zip(&mut market.plugins)
+            {
+                entry.extend(plugin.extra.remove(&host).unwrap_or_default());
+            }
+            files.insert(rel(file.path), json_file(object));
         }
         files
     }

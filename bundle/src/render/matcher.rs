@@ -44,7 +44,10 @@ pub(super) fn translate(
     spec: &Spec,
 ) -> Result<Matcher, String> {
     let Some(matcher) = matcher.map(str::trim).filter(|m| !["", "*", ".*"].contains(m)) else {
-        return Ok(Matcher::default());
+        let is_unknown = |name: &&str| host.profile().tools.iter().all(|tool| tool.claude != *name);
+        let missed =
+            ["Edit", "Write"].into_iter().filter(|_| event.ends_with("ToolUse")).filter(is_unknown);
+        return Ok(Matcher { missed: missed.map(String::from).collect(), ..Matcher::default() });
     };
     // Claude Code reads plain names as a list, and anything else as a regular expression.
     let is_list = matcher.chars().all(|c| c.is_ascii_alphanumeric() || "_-|, ".contains(c));

@@ -133,6 +133,8 @@ impl<'a> Rendering<'a> {
                     merge(&mut entry, &extra.0);
                 }
                 entries.insert(key.clone(), entry.into());
+                let needed = "a server that names it starts only once it is set in the host";
+                row.reason = (setting.required && setting.default.is_none()).then(|| needed.into());
             } else {
                 row.translate(format!("set {} in the environment", setting_variable(key)));
             }

@@ -72,6 +72,9 @@ fn a_mistake_in_plugin_toml_is_named_with_its_place() {
     for (rest, expected) in [
         ("descripton = 'x'", "plugin.toml:3:1: error[toml]: unknown field `descripton`"),
         ("hosts = ['clod']", "plugin.toml:3:10: error[toml]: unknown variant `clod`"),
+        ("```", "; remove the Markdown code fence"),
+        ("license =\u{a0}'MIT'", "; the line has a no-break space"),
+        ("servers.a.command = ''", "a server needs either"),
         ("format = 2\nnew = 1", "plugin.toml:3:1: error[format]"),
         ("[servers.a]\nargs = []", "plugin.toml:3:10: error[manifest]: a server needs either"),
         ("[bin.'../x']\ncargo = '.'", "error[manifest]: use only letters"),
@@ -110,4 +113,21 @@ fn what_a_host_loads_is_built_though_check_objects() {
     let folder = Folder::empty().with("hooks/hooks.json", hooks);
     folder.run("check source").exits(1).says("error[missing-file]");
     folder.build("").success().says("warning[missing-file]");
+}
+
+#[test]
+fn an_artifact_is_checked_against_its_manifest() {
+    let folder = Folder::source("").with_skill("a", "Text");
+    folder.build("").success();
+    folder.run("check out").success().says("skill a");
+    std::fs::write(folder.built("skills/a/SKILL.md"), "edited").unwrap();
+    folder.run("check out/artifact").exits(1).says("SKILL.md:1:1: error[artifact]");
+}
+
+#[test]
+fn a_name_that_windows_reserves_is_changed() {
+    let folder =
+        Folder::source("").with("agents/helper.md", "---\nname: aux\ndescription: d\n---\nText");
+    folder.build("--host gemini").success();
+    assert!(folder.built("agents/aux-1.md").exists());
 }

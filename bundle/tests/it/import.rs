@@ -138,7 +138,7 @@ fn a_gemini_extension_comes_back_whole() {
 #[test]
 fn a_marketplace_entry_can_be_the_manifest_and_pick_the_skills() {
     let plugins = json!([
-        {"name": "one", "source": "./", "strict": false, "skills": ["./skills/a", "./elsewhere/c"]},
+        {"name": "one", "source": "./", "strict": false, "tags": ["t"], "skills": ["./skills/a", "./elsewhere/c"]},
         {"name": "Two_2", "source": "./lsp", "strict": false, "lspServers": {"c": {"command": "clangd"}}},
         {"name": "far", "source": {"source": "github", "repo": "o/r"}},
     ]);
@@ -162,6 +162,7 @@ fn a_marketplace_entry_can_be_the_manifest_and_pick_the_skills() {
         plugins[1]["lspServers"]
     );
     assert_eq!(folder.json(".claude-plugin/marketplace.json")["name"], "shop");
+    assert_eq!(folder.json(".claude-plugin/marketplace.json")["plugins"][0]["tags"], json!(["t"]));
 }
 
 #[test]
