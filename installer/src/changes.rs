@@ -17,6 +17,8 @@ use crate::{
 pub struct Goal {
     pub digest: Option<Digest>,
     pub executable: bool,
+    /// Whatever is there stays.
+    pub as_is: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -47,6 +49,7 @@ pub fn decide<'a>(
         let is_wanted = goal.is_some();
         let add = Change { path, old: None, is_wanted, is_edited: false, was_manifest: false };
         match (found, goal) {
+            (_, Some(Goal { as_is: true, .. })) => {}
             (Found::File { hashed, executable }, goal) => {
                 let claims = || receipt.into_iter().flat_map(|receipt| receipt.claims(path));
                 let is_met = goal.is_some_and(|goal| {
@@ -55,7 +58,8 @@ pub fn decide<'a>(
                 });
                 // Bytes that are already the wanted ones stay, whoever wrote them.
                 if !is_met {
-                    let is_edited = claims().all(|claim| claim.sha256 != hashed.digest);
+                    let is_edited =
+                        claims().all(|claim| claim.edit || claim.sha256 != hashed.digest);
                     let was_manifest = claims().any(|claim| claim.manifest);
                     changes.push(Change { old: Some(hashed), is_edited, was_manifest, ..add });
                 }

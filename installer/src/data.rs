@@ -11,11 +11,13 @@ use gbot_bundle::Digest;
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    Context,
     disk::{self, Disk},
-    error::Result,
+    error::{Code, Error, Result},
     paths,
     receipt::{DataFolder, Receipt},
     report::{Kept, KeptReason, Step},
+    shared_folders::holds_another_plugin,
     site::{RECEIPT, Site},
 };
 
@@ -53,10 +55,18 @@ pub struct Hold<'a> {
 }
 
 impl DataFolder {
-    pub(crate) fn at(path: PathBuf) -> Self {
+    pub(crate) fn at(path: PathBuf) -> Result<Self> {
         let real_path = paths::real(&path);
         let made_below = paths::nearest_existing(paths::parent(&real_path)).to_owned();
-        Self { path, real_path, made_below }
+        if !made_below.is_dir() {
+            let message = format!(
+                "the plugin keeps data in {}, but {} is a file",
+                path.display(),
+                made_below.display()
+            );
+            return Err(Error::new(Code::InTheWay, message).hint("move it away, then try again"));
+        }
+        Ok(Self { path, real_path, made_below })
     }
 }
 
@@ -90,7 +100,7 @@ impl<'a> Hold<'a> {
     }
 
     /// `leaving` names installs that this run removes first, and under `--plan` has not.
-    pub fn fate(&self, purge: bool, leaving: &[PathBuf]) -> Result<Fate> {
+    pub fn fate(&self, cx: &Context, purge: bool, leaving: &[PathBuf]) -> Result<Fate> {
         let path = &self.folder.real_path;
         let Some(metadata) = paths::inspect(&self.folder.path)? else { return Ok(Fate::Absent) };
         if paths::real(&self.folder.path) != *path {
@@ -98,11 +108,15 @@ impl<'a> Hold<'a> {
         }
         let others = self.others()?;
         let has_data = paths::names_in(path)?.iter().any(|name| name != MARKERS);
+        let plugin = &self.site.plugin;
         let is_shared = others.iter().any(|(_, marker)| is_in_use(marker, leaving));
         let is_marked = metadata.is_dir() && self.is_marked();
         // A marker that a kill tore proves nothing, but is ours to remove.
         let is_ours = is_marked || others.iter().any(|(_, marker)| self.agrees(marker));
         Ok(match (metadata.is_dir() && is_ours, is_shared) {
+            (true, _) if purge && has_data && holds_another_plugin(cx, plugin, path, leaving)? => {
+                Fate::Keep(KeptReason::InUse)
+            }
             (true, true) if purge || !has_data => Fate::HandOver { wanted_gone: has_data },
             (false, _) => Fate::Keep(KeptReason::NotOurs),
             (true, false) if !has_data => {

@@ -37,6 +37,7 @@ mod report;
 mod rollback;
 mod saved;
 mod session;
+mod shared_folders;
 mod site;
 mod source;
 

@@ -54,10 +54,15 @@ pub fn hash(path: &Path) -> Result<Digest> {
     File::open(path).and_then(Digest::of_reader).at("read", path)
 }
 
-/// `None` where the system has no execute bits.
-pub fn is_executable(metadata: &Metadata) -> Option<bool> {
+/// `None` where the system has no permission bits.
+#[cfg_attr(not(unix), expect(unused_variables))]
+pub fn mode(metadata: &Metadata) -> Option<u32> {
     #[cfg(unix)]
-    return Some(std::os::unix::fs::MetadataExt::mode(metadata) & 0o100 != 0);
+    return Some(std::os::unix::fs::MetadataExt::mode(metadata) & 0o777);
     #[cfg(not(unix))]
-    return metadata.is_dir().then_some(false);
+    None
+}
+
+pub fn is_executable(metadata: &Metadata) -> Option<bool> {
+    mode(metadata).map(|mode| mode & 0o100 != 0)
 }

@@ -68,6 +68,9 @@ pub struct FileRecord {
     pub executable: bool,
     #[serde(default, skip_serializing_if = "is_false")]
     pub manifest: bool,
+    /// These bytes are the user's edit, which a rollback put back. They are not ours to replace.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub edit: bool,
 }
 
 /// A run that has begun to change the copy and has not ended.
@@ -227,6 +230,14 @@ impl Receipt {
         self.current.as_ref()?.about.version.as_deref()
     }
 
+    /// Versions that are not semantic ones have no order.
+    pub(crate) fn is_newer_than(&self, version: Option<&str>) -> bool {
+        let parse = |text: Option<&str>| semver::Version::parse(text?.trim_start_matches('v')).ok();
+        parse(self.version())
+            .zip(parse(version))
+            .is_some_and(|(ours, other)| ours.cmp_precedence(&other).is_gt())
+    }
+
     /// The source of an unfinished install, or else of the current version.
     pub fn provenance(&self) -> Option<&Provenance> {
         let pending = self.pending.as_ref().and_then(|pending| pending.source.as_ref());
@@ -251,6 +262,13 @@ fn unreadable(path: &Path, why: impl fmt::Display) -> Error {
     let folder = paths::parent(path).display();
     Error::new(Code::BadReceipt, format!("the receipt {} cannot be used: {why}", path.display()))
         .hint(format!("restore it, or move {folder} away and install again"))
+}
+
+impl Pending {
+    /// A file of the version before this run. One that the user had edited comes back edited.
+    pub(crate) fn as_it_stood(&self, path: &str, file: FileRecord) -> FileRecord {
+        self.saved.get(path).map_or(file, |&sha256| FileRecord { sha256, edit: true, ..file })
+    }
 }
 
 impl Scope {

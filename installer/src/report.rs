@@ -91,6 +91,10 @@ pub enum Step {
     RemoveFolder {
         path: PathBuf,
     },
+    /// Makes a marked folder for the plugin's data, which a purge may later delete.
+    MakeDataFolder {
+        path: PathBuf,
+    },
     /// Removes a data folder with all that it holds.
     Purge {
         path: PathBuf,

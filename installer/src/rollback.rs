@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use gbot_bundle::{Content, CopyFile, RelPath};
+use gbot_bundle::{Content, CopyFile};
 
 use crate::{
     Context, InstallOptions,
@@ -14,6 +14,8 @@ use crate::{
     session::Session,
     site::Site,
 };
+
+const INSTALL_IT: &str = "install the version that you want, with --from and --replace";
 
 /// Undoes the last update, settled or not. A second rollback changes nothing.
 pub fn rollback(cx: &Context, site: &Site, force: bool, plan: bool) -> Result<Report> {
@@ -30,8 +32,7 @@ pub fn rollback(cx: &Context, site: &Site, force: bool, plan: bool) -> Result<Re
         if !receipt.rolled_back {
             let message =
                 format!("no earlier version of {} is kept for {}", site.plugin, site.host);
-            return Err(Error::new(Code::NoPrevious, message)
-                .hint("install the version that you want, with --from and --replace"));
+            return Err(Error::new(Code::NoPrevious, message).hint(INSTALL_IT));
         }
         if !plan {
             session.recover()?;
@@ -40,15 +41,33 @@ pub fn rollback(cx: &Context, site: &Site, force: bool, plan: bool) -> Result<Re
         let notes = vec!["It is rolled back already; only one earlier version is kept.".into()];
         return Ok(Report { version, notes, ..Report::new(site, Outcome::Unchanged) });
     };
-    let files =
-        files.into_iter().map(|(path, file)| Ok((path.clone(), locate(site, &path, file)?)));
-    let target = Target {
+    let mut target = Target {
         about: about.clone(),
-        files: files.collect::<Result<BTreeMap<_, _>>>()?,
+        files: BTreeMap::new(),
         marketplace: receipt.marketplace.clone(),
         data: Vec::new(),
         course,
+        restored: BTreeMap::new(),
     };
+    let kept = BTreeMap::from_iter(session.previous_files()?);
+    for (path, record) in files {
+        // A file that the update did not touch was not kept, and a rollback does not touch it either.
+        let as_is = !kept.contains_key(&record.sha256) && receipt.claims(&path).eq([&record]);
+        let source = kept.get(&record.sha256).cloned().unwrap_or_else(|| site.tree.join(&path));
+        if !as_is && !source.is_file() {
+            let message = format!("no copy of the earlier {} is kept", source.display());
+            return Err(Error::new(Code::NoPrevious, message).hint(INSTALL_IT));
+        }
+        let FileRecord { sha256, executable, manifest: is_manifest, .. } = record;
+        let file = CopyFile {
+            content: Content::File(source),
+            executable,
+            digest: Some(sha256),
+            is_manifest,
+        };
+        target.files.insert(path.clone(), file);
+        target.restored.insert(path, (record, as_is));
+    }
     install::reach(
         &session,
         &target,
@@ -60,10 +79,7 @@ fn destination(receipt: &Receipt) -> Option<(Course, &About, Files)> {
     let current = receipt.current.as_ref()?;
     let mut files = current.files.clone();
     if let Some(run) = receipt.pending.as_ref().filter(|run| !run.to_previous) {
-        // A file that the user had edited comes back as the user had it.
-        for (path, &digest) in &run.saved {
-            files.entry(path.clone()).and_modify(|file| file.sha256 = digest);
-        }
+        files.iter_mut().for_each(|(path, file)| *file = run.as_it_stood(path, *file));
         return Some((Course::ToCurrent, &current.about, files));
     }
     let previous = receipt.previous.as_ref()?;
@@ -74,21 +90,4 @@ fn destination(receipt: &Receipt) -> Option<(Course, &About, Files)> {
         };
     }
     Some((Course::ToPrevious, &previous.about, files))
-}
-
-/// A file that did not change was not kept: it is still in the tree.
-fn locate(site: &Site, path: &RelPath, file: FileRecord) -> Result<CopyFile> {
-    let places = [site.previous_file(file.sha256), site.tree.join(path)];
-    let source = places.into_iter().find(|place| place.is_file()).ok_or_else(|| {
-        let message =
-            format!("{} is missing, and no copy of it is kept", site.tree.join(path).display());
-        Error::new(Code::NoPrevious, message)
-            .hint(format!("`{}` restores it", site.command("update")))
-    })?;
-    Ok(CopyFile {
-        content: Content::File(source),
-        executable: file.executable,
-        digest: Some(file.sha256),
-        is_manifest: file.manifest,
-    })
 }

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, path::PathBuf, thread};
 
 use gbot_install::{
     Code, Context, Error, Host, InstallOptions, Mode, Plugin, Receipt, Report, Result, Scope, Site,
-    Source, Sources, UninstallOptions,
+    Source, Sources, Step, UninstallOptions,
     doctor::{self, Diagnosis, Severity},
     receipt::Provenance,
 };
@@ -13,7 +13,12 @@ use serde::Serialize;
 use super::{args, select};
 
 pub enum Answer {
-    Results { plan: bool, results: Vec<Attempt> },
+    Results {
+        plan: bool,
+        /// The plugins that were meant, by name.
+        asked: Vec<String>,
+        results: Vec<Attempt>,
+    },
     List(Vec<Result<Listed, Failure>>),
     Doctor(Vec<Diagnosis>),
     Script(String),
@@ -117,7 +122,7 @@ pub fn install(cx: &Context, sources: &mut Sources, args: &args::Install) -> Res
         });
         installed.map_err(|error| Failure { host, plugin: name.to_string(), error })
     });
-    Ok(Answer::Results { plan: run.plan, results })
+    Ok(Answer::Results { plan: run.plan, asked: run.plugins.clone(), results })
 }
 
 pub fn update(cx: &Context, sources: &mut Sources, args: &args::Update) -> Result<Answer> {
@@ -151,7 +156,7 @@ pub fn update(cx: &Context, sources: &mut Sources, args: &args::Update) -> Resul
             .and_then(|plugin| gbot_install::install(cx, site, plugin, &options))
             .map_err(failure(site))
     });
-    Ok(Answer::Results { plan: run.plan, results })
+    Ok(Answer::Results { plan: run.plan, asked: run.plugins.clone(), results })
 }
 
 fn not_installed(name: &str) -> Error {
@@ -184,7 +189,14 @@ pub fn uninstall(cx: &Context, default: &str, args: &args::Uninstall) -> Result<
         }
         Ok(report)
     });
-    Ok(Answer::Results { plan: run.plan, results: results.collect() })
+    let mut results: Vec<Attempt> = results.collect();
+    let steps = results.iter().flatten().flat_map(|report| &report.steps);
+    let purged = steps.filter(|step| matches!(step, Step::Purge { .. }));
+    let purged: Vec<_> = purged.filter_map(Step::removed).map(PathBuf::from).collect();
+    for report in results.iter_mut().flatten() {
+        report.kept.retain(|kept| !purged.contains(&kept.path));
+    }
+    Ok(Answer::Results { plan: run.plan, asked: plugins_or(default, &run.plugins), results })
 }
 
 pub fn rollback(cx: &Context, default: &str, args: &args::Rollback) -> Result<Answer> {
@@ -201,7 +213,7 @@ pub fn rollback(cx: &Context, default: &str, args: &args::Rollback) -> Result<An
     let results = per_host(&jobs, |_, site| {
         gbot_install::rollback(cx, site, run.force, run.plan).map_err(failure(site))
     });
-    Ok(Answer::Results { plan: run.plan, results })
+    Ok(Answer::Results { plan: run.plan, asked: run.plugins.clone(), results })
 }
 
 pub fn list(cx: &Context) -> Result<Answer> {

@@ -34,7 +34,7 @@ pub fn print(answer: &Result<Answer>) -> io::Result<()> {
     let error = answer.as_ref().map_or_else(Some, Answer::first_error);
     match answer {
         Err(_) => write(&Document::<()> { ok, plan: None, error, results: Vec::new() }),
-        Ok(Answer::Results { plan, results }) => {
+        Ok(Answer::Results { plan, results, .. }) => {
             write(&Document { ok, plan: Some(*plan), error, results: flat(results) })
         }
         Ok(Answer::List(rows)) => write(&Document { ok, plan: None, error, results: flat(rows) }),

@@ -25,8 +25,10 @@ pub struct Default {
 }
 
 pub fn main(default: Default) -> ExitCode {
-    let wants_json = env::args_os().take_while(|word| word != "--").any(|word| word == "--json");
-    let answer = match Cli::try_parse() {
+    // Taken out first, so that it also counts before a command and when parsing fails.
+    let (json, words): (Vec<_>, Vec<_>) = env::args_os().partition(|word| word == "--json");
+    let wants_json = !json.is_empty();
+    let answer = match Cli::try_parse_from(words) {
         Ok(cli) => run(cli, default),
         Err(error) if !wants_json || !error.use_stderr() => error.exit(),
         Err(error) => {

@@ -44,10 +44,15 @@ pub fn print(answer: &Result<Answer>) -> io::Result<()> {
     };
     match answer {
         Err(error) => page.error("", error),
-        Ok(Answer::Results { results, .. }) if results.is_empty() => {
-            page.line(PLAIN, "Nothing", "to do: no such install")
+        Ok(Answer::Results { results, asked, .. }) if results.is_empty() => {
+            let what = if asked.is_empty() { "any plugin".into() } else { asked.join(" or ") };
+            page.line(
+                PLAIN,
+                "Nothing to do:",
+                format_args!("no host has {what}. `gbot-install list` shows what there is."),
+            )
         }
-        Ok(Answer::Results { plan, results }) => page.results(*plan, results),
+        Ok(Answer::Results { plan, results, .. }) => page.results(*plan, results),
         Ok(Answer::List(rows)) => page.list(rows),
         Ok(Answer::Doctor(all)) if all.is_empty() => page.line(PLAIN, "No", "plugin is installed"),
         Ok(Answer::Doctor(all)) => all.iter().for_each(|found| page.diagnosis(found)),
@@ -109,6 +114,7 @@ impl Page {
                     "  Saved",
                     format_args!("{} as {}", path.display(), to.display()),
                 ),
+                Step::MakeDataFolder { path } => self.line(PLAIN, "  Data goes in", path.display()),
                 Step::Purge { path } => self.line(WARN, "  Purged", path.display()),
                 _ => {}
             }
@@ -126,7 +132,9 @@ impl Page {
     fn contents<'a>(&mut self, reports: impl Iterator<Item = &'a Report>) {
         let all: Vec<_> =
             reports.filter_map(|report| Some((report, report.contents.as_ref()?))).collect();
-        let Some((report, first)) = all.first() else { return };
+        if all.is_empty() {
+            return;
+        }
         let columns =
             all.iter().map(|(report, contents)| (report.host, contents.components.clone()));
         let table = gbot_bundle::Table::from_iter(columns);
@@ -135,11 +143,14 @@ impl Page {
         for warning in BTreeSet::from_iter(warnings.map(ToString::to_string)) {
             self.err += &format!("{}\n", printable(warning.trim_end()));
         }
-        if !first.runs.is_empty() {
-            self.line(PLAIN, &report.plugin, format_args!("has {} run:", report.host));
-        }
-        for run in &first.runs {
-            self.line(PLAIN, &format!("  {}:", run.by), &run.command);
+        for (report, contents) in all {
+            for run in &contents.runs {
+                self.line(
+                    PLAIN,
+                    &format!("{} will run the {}:", report.host, run.by),
+                    &run.command,
+                );
+            }
         }
     }
 
@@ -241,6 +252,7 @@ fn headline(report: &Report) -> (&'static str, &'static str, String) {
 fn describe(step: &Step) -> String {
     match step {
         Step::Save { path, to } => format!("save {} as {}", path.display(), to.display()),
+        Step::MakeDataFolder { path } => format!("make the data folder {}", path.display()),
         Step::Add { path } => format!("add {}", path.display()),
         Step::Replace { path } => format!("replace {}", path.display()),
         Step::Remove { path } => format!("remove {}", path.display()),

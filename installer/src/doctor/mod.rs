@@ -2,7 +2,11 @@
 
 mod server;
 
-use std::{convert::Infallible, fs, path::PathBuf};
+use std::{
+    convert::Infallible,
+    fs,
+    path::{Path, PathBuf},
+};
 
 use gbot_bundle::{Content, Digest, Host, Placement};
 use gbot_files::{Stamps, parallel};
@@ -119,7 +123,10 @@ fn examine_install(
         return Ok(());
     }
     let Some(current) = &receipt.current else {
-        let fix = format!("{} --purge-data --confirm-purge", site.command("uninstall"));
+        let fix = format!(
+            "to be rid of it, delete what `{0} --plan` lists as kept, then run {0}",
+            site.command("uninstall")
+        );
         found.add(
             Severity::Note,
             "remnant",
@@ -133,13 +140,13 @@ fn examine_install(
         found.add_failure(Severity::Error, "host-failed", error);
     }
     check_data(receipt, found);
-    match plugin.map(|plugin| is_stale(listing, current, plugin.as_ref().map_err(Clone::clone)?)) {
-        Some(Ok(true)) => {
+    match plugin.map(|plugin| staleness(listing, current, plugin.as_ref().map_err(Clone::clone)?)) {
+        Some(Ok(Some(flag))) => {
             let message = format!("its source ({}) has other content", current.about.source.source);
-            found.add(Severity::Warning, "stale", message, site.command("update"));
+            found.add(Severity::Warning, "stale", message, site.command("update") + flag);
         }
         Some(Err(error)) => found.add_failure(Severity::Note, "source-unavailable", error),
-        Some(Ok(false)) | None => {}
+        Some(Ok(None)) | None => {}
     }
     if found.enabled != Some(false) {
         server::check_all(listing, &current.about.servers, found);
@@ -157,9 +164,19 @@ fn check_files(
     let survey =
         Survey::take(&site.tree, Some(listing.receipt), [].into_iter(), &Stamps::default())?;
     let update = site.command("update");
-    for (path, ours) in &current.files {
+    let links = Vec::from_iter(survey.links());
+    for link in &links {
+        found.add(
+            Severity::Error,
+            "in-the-way",
+            format!("{link} is a link"),
+            format!("move it away, then {update}"),
+        );
+    }
+    let is_behind_a_link = |path: &str| links.iter().any(|link| Path::new(path).starts_with(link));
+    for (path, ours) in current.files.iter().filter(|(path, _)| !is_behind_a_link(path)) {
         let (severity, code, what, fix) = match survey.file(path) {
-            Found::File { hashed, .. } if hashed.digest != ours.sha256 => {
+            Found::File { hashed, .. } if ours.edit || hashed.digest != ours.sha256 => {
                 (Severity::Warning, "edited", "was edited", format!("{update} --force"))
             }
             Found::File { executable: Some(is), .. } if is != ours.executable => {
@@ -191,6 +208,15 @@ fn check_host(
     let refresh = format!("{} --replace", site.command("update"));
     if let Some(registry) = site.registry() {
         let standing = registration::ask(registry, listing)?;
+        if let Marketplace::Elsewhere(place) = &standing.marketplace {
+            found.registered = Some(false);
+            found.add_failure(
+                Severity::Error,
+                "not-registered",
+                registration::registered_elsewhere(listing, place),
+            );
+            return Ok(());
+        }
         let is_listed = |scope: &Scope| {
             standing.marketplace == Marketplace::Ours
                 && standing.rows.iter().any(|row| row.scope == *scope)
@@ -261,12 +287,18 @@ fn check_data(receipt: &Receipt, found: &mut Diagnosis) {
     }
 }
 
-fn is_stale(listing: &Listing, current: &Release<FileRecord>, plugin: &Plugin) -> Result<bool> {
+/// If the source has other content, the flags that `update` needs to take it.
+fn staleness(
+    listing: &Listing,
+    current: &Release<FileRecord>,
+    plugin: &Plugin,
+) -> Result<Option<&'static str>> {
     let Listing { site, receipt, .. } = *listing;
     let placement = Placement { root: site.tree.clone(), marketplace: receipt.marketplace.clone() };
     let copy = plugin.package.copy_for(site.host, &placement)?;
+    let flag = if receipt.is_newer_than(copy.version.as_deref()) { " --replace" } else { "" };
     if !copy.files.keys().eq(current.files.keys()) {
-        return Ok(true);
+        return Ok(Some(flag));
     }
     let differs = parallel::map(&Vec::from_iter(&copy.files), |&(path, file)| {
         let digest = match (&file.content, file.digest) {
@@ -277,5 +309,5 @@ fn is_stale(listing: &Listing, current: &Release<FileRecord>, plugin: &Plugin) -
         let ours = current.files[path];
         Result::<_>::Ok(digest != ours.sha256 || file.executable != ours.executable)
     })?;
-    Ok(differs.contains(&true))
+    Ok(differs.contains(&true).then_some(flag))
 }

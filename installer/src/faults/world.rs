@@ -308,6 +308,7 @@ fn target(home: &Path, version: u8) -> Target {
         marketplace: "demo-marketplace".into(),
         data: vec![home.join(DATA)],
         course: Course::Install,
+        restored: BTreeMap::new(),
     }
 }
 

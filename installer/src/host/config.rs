@@ -32,14 +32,6 @@ pub fn edit(disk: &Disk, path: &Path, change: impl Fn(&str) -> Result<String>) -
     if new == old {
         return disk.remove_file(&partial);
     }
-    disk.publish(&path, &partial, mode_of(&path), new.as_bytes())
-}
-
-#[cfg_attr(not(unix), expect(unused_variables))]
-fn mode_of(path: &Path) -> u32 {
-    #[cfg(unix)]
-    if let Ok(metadata) = fs::metadata(path) {
-        return std::os::unix::fs::MetadataExt::mode(&metadata) & 0o777;
-    }
-    disk::PRIVATE
+    let mode = paths::inspect(&path)?.as_ref().and_then(paths::mode);
+    disk.publish(&path, &partial, mode.unwrap_or(disk::PRIVATE), new.as_bytes())
 }

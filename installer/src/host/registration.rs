@@ -33,12 +33,7 @@ pub fn steps_to_register(
         }
         Marketplace::Absent => vec![HostStep::AddMarketplace],
         Marketplace::Ours => Vec::new(),
-        Marketplace::Elsewhere(place) => {
-            let (host, name) = (listing.site.host, &listing.receipt.marketplace);
-            let message = format!("{host} already has the marketplace {name}, from {place}");
-            return Err(Error::new(Code::RegisteredElsewhere, message)
-                .hint(format!("keep using that one, or remove it in {host} and try again")));
-        }
+        Marketplace::Elsewhere(place) => return Err(registered_elsewhere(listing, place)),
     };
     let is_stale = is_stale || !steps.is_empty();
     let due = standing.rows.iter().filter(|row| is_stale || !row.errors.is_empty());
@@ -51,6 +46,16 @@ pub fn steps_to_register(
     steps.extend(absent.cloned().map(HostStep::Register));
     steps.extend(keep_disabled.then_some(HostStep::KeepDisabled));
     Ok(steps)
+}
+
+pub fn registered_elsewhere(listing: &Listing, place: &str) -> Error {
+    let (host, name) = (listing.site.host, &listing.receipt.marketplace);
+    let hint = match listing.site.profile().scanned {
+        Some(_) => "move that folder away, then install again".to_owned(),
+        None => format!("keep using that one, or remove it in {host} and install again"),
+    };
+    let message = format!("{host} already has the marketplace {name}, from {place}");
+    Error::new(Code::RegisteredElsewhere, message).hint(hint)
 }
 
 /// Runs the steps, and believes the host's list rather than its exit status.

@@ -10,16 +10,17 @@ mod stage;
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use gbot_bundle::{CopyFile, HostCopy, Placement, RelPath, Table};
+use gbot_bundle::{CopyFile, Digest, HostCopy, Placement, RelPath, Table};
 
 use self::{place::Placed, plan::Plan};
 use crate::{
     Context, Plugin, UninstallOptions,
     error::{Code, Error, Result},
     host::{self, registration},
-    receipt::{About, Provenance, Receipt, Scope},
+    receipt::{About, FileRecord, Provenance, Receipt, Scope},
     report::Report,
     session::Session,
+    shared_folders,
     site::Site,
     uninstall,
 };
@@ -50,6 +51,8 @@ pub(crate) struct Target {
     pub marketplace: String,
     pub data: Vec<PathBuf>,
     pub course: Course,
+    /// In a rollback, how the receipt is to list each file, and whether it is left as it is found.
+    pub restored: BTreeMap<RelPath, (FileRecord, bool)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -83,6 +86,7 @@ pub fn install(
         )
         .hint("without --strict, the rest is installed"));
     }
+    copy.warnings.iter_mut().for_each(|warning| plugin.shorten(&mut warning.place.file));
     let contents = crate::report::Contents::take_from(&mut copy);
     let target = Target::new(cx, copy, plugin.provenance.clone(), placement.marketplace);
     Ok(Report { contents: Some(contents), ..reach(&session, &target, options)? })
@@ -92,12 +96,27 @@ impl Target {
     fn new(cx: &Context, copy: HostCopy, source: Provenance, marketplace: String) -> Self {
         let data = copy.state.iter().map(|state| cx.folder(state.env.as_deref(), &state.path));
         Self {
-            data: data.collect(),
+            data: data.filter(|folder| !shared_folders::is_common(cx, folder)).collect(),
             about: About { version: copy.version, source, servers: copy.servers },
             files: copy.files,
             marketplace,
             course: Course::Install,
+            restored: BTreeMap::new(),
         }
+    }
+
+    fn leaves_as_is(&self, path: &str) -> bool {
+        self.restored.get(path).is_some_and(|&(_, as_is)| as_is)
+    }
+
+    fn record(&self, path: &str, file: &CopyFile, sha256: Digest) -> FileRecord {
+        let new = FileRecord {
+            sha256,
+            executable: file.executable,
+            manifest: file.is_manifest,
+            edit: false,
+        };
+        self.restored.get(path).map_or(new, |&(record, _)| record)
     }
 }
 

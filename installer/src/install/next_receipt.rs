@@ -51,7 +51,7 @@ pub fn claim(plan: &Plan, files: &Files) -> Receipt {
         let (Some(edit), Some(ours)) = (change.old, plan.before.claims(change.path).next()) else {
             continue;
         };
-        add(&mut pending, change.path, FileRecord { sha256: edit.digest, ..*ours });
+        add(&mut pending, change.path, FileRecord { sha256: edit.digest, edit: false, ..*ours });
         pending.saved.insert(change.path.clone(), edit.digest);
     }
     let course = plan.target.course;
@@ -89,9 +89,8 @@ fn difference(old: Release<FileRecord>, new: &Files, run: &Pending) -> Release<O
     let mut files = BTreeMap::from_iter(added.map(|path| (path.clone(), None)));
     for (path, file) in old.files {
         if new.get(&path) != Some(&file) {
-            // A file that the user had edited comes back as the user had it.
-            let sha256 = run.saved.get(&path).copied().unwrap_or(file.sha256);
-            files.insert(path, Some(FileRecord { sha256, ..file }));
+            let file = run.as_it_stood(&path, file);
+            files.insert(path, Some(file));
         }
     }
     Release { about: old.about, files }

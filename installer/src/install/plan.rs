@@ -49,7 +49,10 @@ impl<'a> Plan<'a> {
         let found_at = |path| surveyed.find(|&&(at, _)| at == path).map(|(_, found)| found);
         let found = target.files.keys().map(found_at);
         let files = Vec::from_iter(target.files.iter().zip(found));
-        let sources = parallel::map(&files, |&((_, file), found)| {
+        let sources = parallel::map(&files, |&((path, file), found)| {
+            if target.leaves_as_is(path) {
+                return Ok(file.digest.map(|digest| Hashed { digest, stamp: None }));
+            }
             // A file that is simply added is hashed while it is copied.
             let is_needed = matches!(found, Some(Found::File { .. }));
             let is_needed = is_needed || options.plan && file.digest.is_some();
@@ -57,7 +60,7 @@ impl<'a> Plan<'a> {
         })?;
         let goals = target.files.iter().zip(&sources).map(|((path, file), source)| {
             let digest = file.digest.or(source.map(|source| source.digest));
-            (path, Goal { digest, executable: file.executable })
+            (path, Goal { digest, executable: file.executable, as_is: target.leaves_as_is(path) })
         });
 
         let freed = freed_paths(&site.tree, &survey, target)?;
@@ -72,7 +75,7 @@ impl<'a> Plan<'a> {
             saves: saved::edits(site, &changes),
             scopes: scopes_to_register(session, before, options),
             host_steps: Vec::new(),
-            data: data_folders(session, before, target),
+            data: data_folders(session, before, target)?,
             session,
             before,
             target,
@@ -110,7 +113,9 @@ impl<'a> Plan<'a> {
     /// The target's files as a receipt records them. `None` where the digest is not known yet.
     pub fn records(&self) -> impl Iterator<Item = (&'a RelPath, &'a CopyFile, Option<FileRecord>)> {
         let files = self.target.files.iter().zip(&self.sources);
-        files.map(|((path, file), source)| (path, file, source.map(|s| record(file, s.digest))))
+        files.map(|((path, file), source)| {
+            (path, file, source.map(|s| self.target.record(path, file, s.digest)))
+        })
     }
 
     /// Whether the receipt already lists the target's files, on disk or not.
@@ -178,18 +183,28 @@ impl<'a> Plan<'a> {
                 (Some(_), false) => Step::Remove { path },
             }
         });
+        let absent = self.data.iter().filter(|folder| !self.is_empty() && !folder.path.exists());
+        let data_steps = absent.map(|folder| Step::MakeDataFolder { path: folder.path.clone() });
+        let source = &self.target.about.source.source;
+        let earlier = self.before.provenance().filter(|from| from.source != *source);
         let host_steps = self.host_steps.iter().cloned().map(Step::Host);
         Report {
             version: self.target.about.version.clone(),
             previous_version: self.before.version().map(str::to_owned),
-            steps: self.saves.iter().map(Save::step).chain(file_steps).chain(host_steps).collect(),
+            steps: self
+                .saves
+                .iter()
+                .map(Save::step)
+                .chain(data_steps)
+                .chain(file_steps)
+                .chain(host_steps)
+                .collect(),
+            notes: Vec::from_iter(
+                earlier.map(|from| format!("Its source changes from {} to {source}.", from.source)),
+            ),
             ..Report::new(site, outcome)
         }
     }
-}
-
-pub fn record(file: &CopyFile, sha256: Digest) -> FileRecord {
-    FileRecord { sha256, executable: file.executable, manifest: file.is_manifest }
 }
 
 pub fn check_digest(path: &RelPath, file: &CopyFile, actual: Digest) -> Result<()> {
@@ -209,19 +224,14 @@ fn check_target(before: &Receipt, target: &Target, allow_lower: bool) -> Result<
         let message = format!("the plugin has {path}, a name that gbot-install keeps for itself");
         return Err(Error::new(Code::BadSource, message).hint("install from the plugin's source"));
     }
-    let parse = |text: Option<&str>| semver::Version::parse(text?.trim_start_matches('v')).ok();
-    match (parse(before.version()), parse(target.about.version.as_deref())) {
-        (Some(old), Some(new))
-            if new.cmp_precedence(&old).is_lt()
-                && !allow_lower
-                && target.course == Course::Install
-                && before.pending.is_none() =>
-        {
-            let message = format!("{} {old} is installed, and {new} is lower", before.plugin);
-            Err(Error::new(Code::Downgrade, message).hint("--replace installs it all the same"))
-        }
-        _ => Ok(()),
+    let new = target.about.version.as_deref();
+    let is_guarded = !allow_lower && target.course == Course::Install && before.pending.is_none();
+    if is_guarded && before.is_newer_than(new) {
+        let (old, new) = (before.version().unwrap_or_default(), new.unwrap_or_default());
+        let message = format!("{} {old} is installed, and {new} is lower", before.plugin);
+        return Err(Error::new(Code::Downgrade, message).hint("--replace installs it all the same"));
     }
+    Ok(())
 }
 
 fn hash_source(session: &Session, file: &CopyFile) -> Result<Hashed> {
@@ -279,8 +289,8 @@ fn scopes_to_register(session: &Session, before: &Receipt, options: &InstallOpti
     }
 }
 
-fn data_folders(session: &Session, before: &Receipt, target: &Target) -> Vec<DataFolder> {
+fn data_folders(session: &Session, before: &Receipt, target: &Target) -> Result<Vec<DataFolder>> {
     let wanted = target.data.iter().cloned().chain(session.listing(before).data_folder());
     let recorded = |path: &Path| before.data.iter().find(|folder| folder.path == path).cloned();
-    wanted.map(|path| recorded(&path).unwrap_or_else(|| DataFolder::at(path))).collect()
+    wanted.map(|path| recorded(&path).map_or_else(|| DataFolder::at(path), Ok)).collect()
 }

@@ -76,9 +76,9 @@ pub fn stage<'a>(plan: &'a Plan<'a>) -> Result<Staged<'a>> {
     let kept = keep_for_rollback(plan, &mut to_sync)?;
     let files = records(plan, &jobs, &written);
     let claim = next_receipt::claim(plan, &files);
-    let (_, claim_file) = disk.create(&stage.join(CLAIM), disk::PLAIN, &claim.to_bytes()?[..])?;
+    let (_, claim_file) = disk.create(&stage.join(CLAIM), disk::PRIVATE, &claim.to_bytes()?[..])?;
     let settled = next_receipt::settle(plan, claim, files, &kept);
-    disk.create(&stage.join(SETTLED), disk::PLAIN, &settled.to_bytes()?[..])?;
+    disk.create(&stage.join(SETTLED), disk::PRIVATE, &settled.to_bytes()?[..])?;
 
     // Nobody can reach a staged file before the claim, so any later write has a later stamp.
     let claimed = Moment::of_change(&claim_file.metadata().at("inspect", &stage)?);
@@ -145,7 +145,13 @@ fn write(plan: &Plan, job: &Job) -> Result<Written> {
         Content::Bytes(bytes) => (None, disk.create(&job.staged, mode, &bytes[..])?),
         Content::File(path) => {
             let file = File::open(path).at("read", path)?;
-            (Stamp::of(&file.metadata().at("read", path)?), disk.create(&job.staged, mode, file)?)
+            let metadata = file.metadata().at("read", path)?;
+            // A file that only its owner may read stays so.
+            let is_private = paths::mode(&metadata).is_some_and(|mode| mode & 0o077 == 0);
+            (
+                Stamp::of(&metadata),
+                disk.create(&job.staged, if is_private { mode & 0o700 } else { mode }, file)?,
+            )
         }
     };
     plan::check_digest(job.path, job.file, digest)?;
@@ -179,7 +185,8 @@ fn records(plan: &Plan, jobs: &[Job], written: &[Written]) -> Files {
     let mut staged = jobs.iter().zip(written).peekable();
     let records = plan.records().map(|(path, file, planned)| {
         let written = staged.next_if(|(job, _)| job.path == path);
-        let record = written.map(|(_, written)| plan::record(file, written.digest)).or(planned);
+        let record =
+            written.map(|(_, written)| plan.target.record(path, file, written.digest)).or(planned);
         (path.clone(), record.expect("a file is either staged or was hashed in place"))
     });
     records.collect()

@@ -4,7 +4,7 @@ mod archive;
 mod git;
 mod spec;
 
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+use std::{collections::BTreeMap, ffi::OsStr, path::PathBuf, sync::Arc};
 
 use gbot_bundle::{Catalog, Entry, Host, Location, Package};
 use tempfile::TempDir;
@@ -28,7 +28,8 @@ pub struct Plugin {
     pub(crate) package: Package,
     pub(crate) provenance: Provenance,
     pub(crate) marketplace: String,
-    folder: Option<Arc<Folder>>,
+    /// What was fetched, and the plugin's own folder in it.
+    place: Option<(Arc<Folder>, PathBuf)>,
 }
 
 /// Fetches and unpacks each source once, however many plugins come from it.
@@ -42,7 +43,19 @@ pub struct Sources<'a> {
 struct Folder {
     path: PathBuf,
     commit: Option<String>,
-    _scratch: Option<TempDir>,
+    scratch: Option<TempDir>,
+}
+
+impl Folder {
+    fn explain(&self, error: gbot_bundle::Error) -> Error {
+        let mut error = Error::from(error);
+        if self.scratch.is_some() {
+            let above =
+                format!("{}{}", paths::parent(&self.path).display(), std::path::MAIN_SEPARATOR);
+            error.message = error.message.replace(&above, "");
+        }
+        error
+    }
 }
 
 impl Plugin {
@@ -61,13 +74,23 @@ impl Plugin {
             let message = format!("the source now holds {}, not {}", self.name(), site.plugin);
             return Err(Error::new(Code::BadSource, message).hint("install that by its own name"));
         }
-        match &self.folder {
-            Some(folder) if folder.path.starts_with(paths::real(&site.root)) => {
-                let message = format!("{} is the installed copy itself", folder.path.display());
-                Err(Error::new(Code::BadSource, message)
-                    .hint("keep the source in a folder of its own"))
-            }
-            _ => Ok(()),
+        let (Some((_, path)), root) = (&self.place, paths::real(&site.root)) else { return Ok(()) };
+        let fault = match (path.starts_with(&root), root.starts_with(path)) {
+            (true, _) => "is the installed copy itself",
+            (_, true) => "holds the place where the copy would go",
+            _ => return Ok(()),
+        };
+        Err(Error::new(Code::BadSource, format!("{} {fault}", path.display()))
+            .hint("keep the source in a folder of its own"))
+    }
+
+    /// Names a fetched file by its path in the source, since the scratch folder will be gone.
+    pub(crate) fn shorten(&self, file: &mut PathBuf) {
+        let scratch = self.place.iter().filter(|(folder, _)| folder.scratch.is_some());
+        if let Some(inner) =
+            scratch.filter_map(|(folder, _)| file.strip_prefix(&folder.path).ok()).next()
+        {
+            *file = inner.to_owned();
         }
     }
 }
@@ -104,7 +127,7 @@ impl<'a> Sources<'a> {
     }
 
     pub fn load(&mut self, source: &Source, name: &str) -> Result<Plugin> {
-        let (package, folder, marketplace) = match source {
+        let (package, place, marketplace) = match source {
             Source::BuiltIn => {
                 let package = self.built_in()?;
                 if package.name() != name {
@@ -122,15 +145,16 @@ impl<'a> Sources<'a> {
                 // Each plugin gets a marketplace of its own, so that it comes and goes by itself.
                 let marketplace =
                     catalog.marketplace.clone().filter(|_| catalog.entries.len() == 1);
-                (entry.load(&path)?, Some(folder), marketplace)
+                let package = entry.load(&path).map_err(|error| folder.explain(error))?;
+                (package, Some((folder, path)), marketplace)
             }
         };
-        let commit = folder.as_ref().and_then(|folder| folder.commit.clone());
+        let commit = place.as_ref().and_then(|(folder, _)| folder.commit.clone());
         Ok(Plugin {
             marketplace: marketplace.unwrap_or_else(|| format!("{}-marketplace", package.name())),
             provenance: Provenance { source: recordable(source), entry: name.to_owned(), commit },
             package,
-            folder,
+            place,
         })
     }
 
@@ -172,7 +196,8 @@ impl<'a> Sources<'a> {
 
     fn catalog(&mut self, source: &Source) -> Result<Arc<Catalog>> {
         if !self.catalogs.contains_key(source) {
-            let catalog = Catalog::open(&self.folder(source)?.path)?;
+            let folder = self.folder(source)?;
+            let catalog = Catalog::open(&folder.path).map_err(|error| folder.explain(error))?;
             self.catalogs.insert(source.clone(), catalog.into());
         }
         Ok(self.catalogs[source].clone())
@@ -187,10 +212,11 @@ impl<'a> Sources<'a> {
 }
 
 fn fetch(cx: &Context, source: &Source) -> Result<Folder> {
-    let scratch = || {
+    // A plugin with no manifest takes its name from its folder.
+    let scratch_named = |name: &OsStr| {
         let scratch = tempfile::Builder::new().prefix("gbot-install-").tempdir();
         let scratch = scratch.at("create a folder in", &std::env::temp_dir())?;
-        Result::<_>::Ok((paths::real(scratch.path()).join("plugin"), Some(scratch)))
+        Result::<_>::Ok((paths::real(scratch.path()).join(name), Some(scratch)))
     };
     Ok(match source {
         Source::BuiltIn => unreachable!("the built-in plugin has no folder"),
@@ -201,18 +227,16 @@ fn fetch(cx: &Context, source: &Source) -> Result<Folder> {
             )
             .hint("install with --from and the place where it is now"));
         }
-        Source::Folder { path } => Folder { path: paths::real(path), commit: None, _scratch: None },
+        Source::Folder { path } => Folder { path: paths::real(path), commit: None, scratch: None },
         Source::Archive { path } => {
-            let (into, _scratch) = scratch()?;
-            Folder { path: archive::unpack(path, &into)?, commit: None, _scratch }
+            let (into, scratch) = scratch_named(spec::bare_name(&path.to_string_lossy()))?;
+            Folder { path: archive::unpack(path, &into)?, commit: None, scratch }
         }
         Source::Git { url, reference } => {
             cx.progress.notice(&format!("Fetching {}", shown(source)));
-            let (into, _scratch) = scratch()?;
-            // A plugin with no manifest takes its name from its folder.
-            let path = into.with_file_name(spec::repository_name(url));
+            let (path, scratch) = scratch_named(spec::bare_name(url))?;
             let commit = git::check_out(cx, url, reference.as_deref(), &path)?;
-            Folder { path, commit: Some(commit), _scratch }
+            Folder { path, commit: Some(commit), scratch }
         }
     })
 }

@@ -9,6 +9,8 @@ use crate::{
     receipt::Source,
 };
 
+const ARCHIVE_ENDINGS: [&str; 3] = [".zip", ".tar.gz", ".tgz"];
+
 impl Source {
     /// A folder or archive that exists, else a git URL with an optional `#ref`, else
     /// `owner/repo[@ref]` on GitHub.
@@ -42,7 +44,7 @@ fn parse_git(text: &str) -> Option<Source> {
     let is_name = |name: &str, more: &str| {
         !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || more.contains(c))
     };
-    let is_archive = [".zip", ".tar.gz", ".tgz"].iter().any(|end| repo.ends_with(end));
+    let is_archive = ARCHIVE_ENDINGS.iter().any(|end| repo.ends_with(end));
     let url = format!("https://github.com/{}.git", slug.trim_end_matches(".git"));
     (is_name(owner, "-_") && is_name(repo, "-_.") && !is_archive).then(|| git(url, reference))
 }
@@ -67,9 +69,13 @@ pub fn without_credentials(text: &str) -> String {
     clean
 }
 
-pub fn repository_name(url: &str) -> &OsStr {
-    let last = url.trim_end_matches('/').rsplit(['/', ':']).next().unwrap_or(url);
-    Path::new(last.trim_end_matches(".git")).file_name().unwrap_or("plugin".as_ref())
+/// The last part of a URL or path, without its ending.
+pub fn bare_name(url: &str) -> &OsStr {
+    let last = url.trim_end_matches('/').rsplit(['/', '\\', ':']).next().unwrap_or(url);
+    let name = ARCHIVE_ENDINGS
+        .iter()
+        .fold(last.trim_end_matches(".git"), |name, end| name.trim_end_matches(end));
+    Path::new(name).file_name().unwrap_or("plugin".as_ref())
 }
 
 #[cfg(test)]

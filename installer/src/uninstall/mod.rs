@@ -123,7 +123,8 @@ impl Release {
             .data
             .iter()
             .filter(|folder| Some(&folder.path) == listing.data_folder().as_ref());
-        let fates = data.map(|folder| Hold::new(session.site, folder).fate(options.purge, &[]));
+        let fates =
+            data.map(|folder| Hold::new(session.site, folder).fate(session.cx, options.purge, &[]));
         let has_data =
             fates.collect::<Result<Vec<_>>>()?.iter().any(|fate| matches!(fate, Fate::Keep(_)));
         let standing = registration::ask(registry, &listing)?;

@@ -70,8 +70,9 @@ impl<'a> Removal<'a> {
         records.extend(folders.map(|path| Step::RemoveFolder { path }));
 
         let holds = receipt.data.iter().map(|folder| Hold::new(site, folder));
-        let data =
-            holds.map(|hold| hold.fate(options.purge, &options.leaving).map(|fate| (hold, fate)));
+        let data = holds.map(|hold| {
+            hold.fate(session.cx, options.purge, &options.leaving).map(|fate| (hold, fate))
+        });
         let ours = survey.folders.iter().filter(|(_, found)| matches!(found, Found::Folder));
         let folders = ours.map(|(&folder, _)| folder).collect();
         Ok(Self {
@@ -88,9 +89,8 @@ impl<'a> Removal<'a> {
     /// Where a receipt has to stay, to guard what is kept.
     fn remnant_place(&self, has_strays: bool) -> Option<PathBuf> {
         let site = self.session.site;
-        let is_kept = |(_, fate): &(_, Fate)| {
-            matches!(fate, Fate::Keep(KeptReason::Data | KeptReason::Moved))
-        };
+        let is_kept =
+            |(_, fate): &(_, Fate)| matches!(fate, Fate::Keep(why) if *why != KeptReason::NotOurs);
         match site.shelf() {
             _ if has_strays => Some(site.receipt()),
             shelf => self.data.iter().any(is_kept).then(|| shelf.unwrap_or_else(|| site.receipt())),
@@ -180,7 +180,7 @@ pub fn put_receipt(session: &Session, receipt: &Receipt) -> Result<()> {
     let (site, disk) = (session.site, &session.cx.disk);
     disk.make_folders(&site.stage())?;
     let bytes = receipt.to_bytes()?;
-    disk.publish(&site.receipt(), &site.stage().join("receipt"), disk::PLAIN, &bytes[..])?;
+    disk.publish(&site.receipt(), &site.stage().join("receipt"), disk::PRIVATE, &bytes[..])?;
     session.tidy(Some(receipt))
 }
 

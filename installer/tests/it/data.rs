@@ -105,3 +105,44 @@ fn the_variable_counts_at_install_and_not_at_uninstall() {
     assert!(!user.join("a").exists());
     assert_eq!(user.read("documents/letter"), "mine");
 }
+
+fn keeping_data_in(user: &User, name: &str, folder: &str) {
+    user.release_as(name, "1.0.0");
+    let file = user.outside(name).join("plugin.toml");
+    user.write(&file, user.read(&file).replace(&format!(".{name}-data"), folder));
+}
+
+#[test]
+fn a_purge_spares_a_folder_that_another_plugin_has_data_in() {
+    for folder in [DATA, ".demo-data/other"] {
+        let user = with_data();
+        keeping_data_in(&user, "other", folder);
+        user.run("gemini --from other").success();
+        let file = user.write(format!("{folder}/db"), "the other's");
+        assert_eq!(purge(&user, "cursor")["results"][0]["kept"][0]["reason"], "in-use");
+        assert!(file.exists());
+        user.run(&format!("uninstall --plugin other {PURGE}")).success();
+        purge(&user, "cursor");
+        assert_eq!(user.tree(), User::new().tree());
+    }
+}
+
+#[test]
+fn a_plugin_cannot_make_a_common_folder_its_own() {
+    for folder in [".config", ".local", ".SSH", ".gemini/extensions", ".claude"] {
+        let user = User::new();
+        keeping_data_in(&user, "demo", folder);
+        user.install("").success();
+        let file = user.write(format!("{folder}/of-another-program"), "mine");
+        purge(&user, "cursor");
+        assert!(file.exists(), "{folder}");
+    }
+}
+
+#[test]
+fn a_file_where_the_data_folder_belongs_is_refused_up_front() {
+    let user = User::new();
+    keeping_data_in(&user, "demo", ".acme/demo");
+    user.write(".acme", "mine");
+    user.is_refused("cursor --from demo", "in-the-way").says("~/.acme is a file");
+}

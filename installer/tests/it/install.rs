@@ -16,6 +16,7 @@ fn a_first_install_says_where_and_what_next() {
     let user = User::new();
     let expected = "exit 0
 Installed demo 1.0.0 for Cursor in ~/.cursor/plugins/local/demo
+  Data goes in ~/.demo-data
   In Cursor, run Developer: Reload Window.
 
 component    cursor

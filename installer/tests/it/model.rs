@@ -50,7 +50,7 @@ impl Model {
         let ours = self.ours();
         let mut edits = self.disk.clone();
         edits.retain(|path, text| {
-            ours.get(path).is_some_and(|it| it != text) && wanted.get(path) != Some(text)
+            ours.contains_key(path) && text.starts_with("mine") && wanted.get(path) != Some(text)
         });
         let is_blocked =
             wanted.keys().any(|path| self.disk.contains_key(path) && !ours.contains_key(path));
@@ -91,13 +91,15 @@ impl Model {
         let Some((version, files)) = self.previous.clone() else {
             return self.rolled_back.then_some(());
         };
-        let is_lost = |(path, text): (&&str, &String)| {
-            ours.get(path) == Some(text) && !self.disk.contains_key(path)
-        };
-        if files.iter().any(is_lost) {
-            return None;
-        }
-        self.reach(&files, false)?;
+        // What the two versions share is left as it is found.
+        let mut wanted = files.clone();
+        wanted.retain(|path, text| ours.get(path) != Some(text));
+        let shared = self
+            .disk
+            .iter()
+            .filter(|(path, _)| files.contains_key(*path) && files.get(*path) == ours.get(*path));
+        wanted.extend(shared.map(|(path, text)| (*path, text.clone())));
+        self.reach(&wanted, false)?;
         (self.current, self.previous, self.rolled_back) = (Some((version, files)), None, true);
         Some(())
     }

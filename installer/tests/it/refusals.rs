@@ -32,6 +32,9 @@ fn a_source_that_is_the_destination_stays_whole() {
     user.is_refused("cursor --from link --force", "bad-source")
         .says("is the installed copy itself");
 
+    user.write("plugin.toml", user.read(user.source("plugin.toml")));
+    user.is_refused("cursor --from ../home", "bad-source").says("where the copy would go");
+
     let user = User::new();
     fs::create_dir_all(user.join(".cursor/plugins/local")).unwrap();
     symlink(user.outside("demo"), user.join(COPY)).unwrap();

@@ -1,4 +1,4 @@
-use std::fs;
+use std::{fs, os::unix::fs::PermissionsExt};
 
 use crate::user::{SKILL, User, skill};
 
@@ -48,11 +48,28 @@ fn a_repair_does_not_use_up_the_previous_version() {
 #[test]
 fn an_edit_that_a_forced_update_replaced_comes_back() {
     let user = User::with_demo();
-    user.write(user.copy(SKILL), "mine");
+    let file = user.write(user.copy(SKILL), "mine");
+    fs::set_permissions(&file, fs::Permissions::from_mode(0o600)).unwrap();
     user.release("2.0.0");
     user.install("--force").success();
     user.run(ROLLBACK).success();
-    assert_eq!(user.read(user.copy(SKILL)), "mine");
+    assert_eq!(user.read(&file), "mine");
+    assert_eq!(fs::metadata(file).unwrap().permissions().mode() & 0o777, 0o600);
+    user.run("doctor").says("was edited");
+    user.is_refused("uninstall cursor --plugin demo", "edited");
+}
+
+#[test]
+fn an_edit_of_a_file_that_both_versions_share_is_left_alone() {
+    let user = User::new();
+    user.write(user.source("shared.md"), "theirs");
+    user.install("").success();
+    user.release("2.0.0");
+    user.install("").success();
+    user.write(user.copy("shared.md"), "mine");
+    user.run(ROLLBACK).success();
+    assert_eq!(user.read(user.copy("shared.md")), "mine");
+    user.run("doctor").says("shared.md was edited");
 }
 
 #[test]

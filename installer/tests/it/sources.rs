@@ -213,9 +213,9 @@ fn installing_shows_what_will_run_and_runs_none_of_it() {
         user.outside("plain/.mcp.json"),
         json!({ "notes": { "command": command } }).to_string(),
     );
-    user.run("gemini --from plain")
+    user.run("cursor gemini --from plain")
         .success()
-        .says("hook SessionStart:")
+        .says("Gemini CLI will run the hook SessionStart:")
         .says("server notes:")
         .says("start.sh");
     assert!(!user.join("ran").exists());
@@ -232,4 +232,15 @@ fn a_loss_is_shown_and_strict_refuses_it() {
     );
     user.is_refused("cursor --from plain --strict", "loss").says("lost");
     user.run("cursor --from plain").success().says("lost");
+}
+
+#[test]
+fn an_archive_with_no_manifest_is_named_after_its_file_and_a_new_source_is_announced() {
+    let user = User::with_demo();
+    tar_gz(&user, &[(SKILL, &skill("packed"))]);
+    fs::rename(user.outside("plugin.tar.gz"), user.outside("demo.tar.gz")).unwrap();
+    user.run("cursor --from demo.tar.gz")
+        .success()
+        .says("Updated demo")
+        .says("Its source changes from");
 }
