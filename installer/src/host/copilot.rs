@@ -1,8 +1,11 @@
 //! Copilot CLI runs a folder marketplace in place. For one, its `uninstall` only switches off.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use jsonc_parser::{ParseOptions, cst::CstRootNode};
+use jsonc_parser::{
+    ParseOptions,
+    cst::{CstObjectProp, CstRootNode},
+};
 use serde::Deserialize;
 
 use super::{Listing, Profile, Registry, Row, Standing, config};
@@ -19,7 +22,7 @@ pub static PROFILE: Profile = Profile {
     data_folder: |plugin, marketplace| Some(format!("plugin-data/{marketplace}/{plugin}")),
     next_step: |_| "Start a new Copilot CLI session.".into(),
     is_enabled: |_, _| None,
-    enable: |listing| format!("copilot plugin install {}", listing.id()),
+    enable: |listing| format!("copilot plugin enable {}", listing.id()),
 };
 
 struct Copilot;
@@ -52,8 +55,13 @@ impl Registry for Copilot {
         };
         let plugins: Vec<ListedPlugin> =
             listing.program(ROOT_VARIABLE, &[&"plugin", &"list", &"--json"])?.json()?;
+        // It also lists, as switched off, a plugin of a folder marketplace that was never installed.
+        let path = settings_file(listing);
+        let settings = parse(&path, config::read(&path)?.trim_start_matches('\u{feff}'))?;
+        let is_installed = switch(&settings, listing).is_some();
         let rows = plugins
             .into_iter()
+            .filter(|_| is_installed)
             .filter(|row| row.name == listing.site.plugin && row.marketplace.as_ref() == Some(name))
             .map(|row| Row { disabled: row.enabled == Some(false), ..Row::default() });
         let location = named.source.strip_prefix("Local: ").unwrap_or(&named.source);
@@ -89,12 +97,18 @@ impl Registry for Copilot {
 fn forget(listing: &Listing) -> Result<()> {
     let path = settings_file(listing);
     config::edit(&listing.cx.disk, &path, |text| {
-        let settings = CstRootNode::parse(text, &ParseOptions::default())
-            .map_err(|error| config::damaged(&path, error))?;
-        let plugins = settings.object_value().and_then(|root| root.object_value("enabledPlugins"));
-        if let Some(entry) = plugins.and_then(|plugins| plugins.get(&listing.id())) {
+        let settings = parse(&path, text)?;
+        if let Some(entry) = switch(&settings, listing) {
             entry.remove();
         }
         Ok(settings.to_string())
     })
+}
+
+fn parse(path: &Path, text: &str) -> Result<CstRootNode> {
+    CstRootNode::parse(text, &ParseOptions::default()).map_err(|error| config::damaged(path, error))
+}
+
+fn switch(settings: &CstRootNode, listing: &Listing) -> Option<CstObjectProp> {
+    settings.object_value()?.object_value("enabledPlugins")?.get(&listing.id())
 }
