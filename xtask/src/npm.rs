@@ -17,10 +17,12 @@ pub const CLAUDE: Pin = ("@anthropic-ai/claude-code", "2.1.358");
 pub const CODEX: Pin = ("@openai/codex", "0.177.4");
 const GEMINI: Pin = ("@google/gemini-cli", "0.72.0");
 const COPILOT: Pin = ("@github/copilot", "1.0.102");
+/// A client for gbot's tests, and a baseline for the benchmark.
+pub const MCP_SDK: Pin = ("@modelcontextprotocol/sdk", "1.32.3");
 
 pub fn install_hosts() -> Result<PathBuf> {
     let folder = tool_folder("HOSTS", "hosts")?;
-    install(&folder, &[CLAUDE, CODEX, GEMINI, COPILOT])?;
+    install(&folder, &[CLAUDE, CODEX, GEMINI, COPILOT, MCP_SDK])?;
     Ok(folder)
 }
 

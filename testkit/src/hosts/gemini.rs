@@ -1,6 +1,6 @@
 //! Gemini CLI lists most of what it loaded only to the model.
 
-use std::{fs, process::Command};
+use std::process::Command;
 
 use serde_json::json;
 
@@ -17,10 +17,8 @@ pub struct Gemini;
 
 impl Dialect for Gemini {
     fn use_model(&self, driver: &Driver, command: &mut Command, url: &str) {
-        let settings = driver.project.join(".gemini/settings.json");
         let login = json!({"security": {"auth": {"selectedType": "gemini-api-key"}}});
-        fs::create_dir_all(settings.parent().unwrap()).unwrap();
-        fs::write(settings, login.to_string()).unwrap();
+        driver.home.write(driver.project.join(".gemini/settings.json"), login.to_string());
         command.env(TRUST, "true").env("GEMINI_API_KEY", "scripted");
         command.env("GOOGLE_GEMINI_BASE_URL", url).args(["--model", "gemini-2.5-flash"]);
     }
@@ -36,7 +34,10 @@ impl Dialect for Gemini {
 
     fn loaded(&self, driver: &Driver) -> Loaded {
         let model = Model::start();
-        // It prints its command files, and then sends the prompt all the same.
+        // It prints its command files, and then sends the prompt all the same; with none, it fails.
+        driver
+            .home
+            .write(driver.project.join(".gemini/commands/testkit.toml"), "prompt = 'Hello.'");
         let listing = driver.prompt(&model, "/commands list").outcome.success().stdout;
         let requests = model.requests();
         let tools: Names = requests.iter().flat_map(ModelRequest::tools).collect();

@@ -113,7 +113,7 @@ impl Contender {
             (Self::Apm | Self::ApmPack, _) => pinned("apm", tools::APM),
             (Self::Ruler, _) => pinned("ruler", tools::RULER),
             (Self::Rulesync, _) => pinned("rulesync", tools::RULESYNC),
-            (Self::NodeMcp, _) => pinned("Node SDK", tools::MCP_SDK),
+            (Self::NodeMcp, _) => pinned("Node SDK", npm::MCP_SDK),
             (Self::Floors, Operation::Install) => "cp -a".into(),
             (Self::Floors, Operation::Again) => "stat of source and copy".into(),
             (Self::Floors, _) => "rm -rf".into(),

@@ -15,14 +15,13 @@ use super::contender::Contender;
 use crate::{
     bundle,
     compile::Compiler,
-    npm::{self, Pin},
+    npm::{self, MCP_SDK, Pin},
     process::{run, tool_folder},
 };
 
 pub const SKILLS: Pin = ("skills", "1.7.4");
 pub const RULER: Pin = ("@intellectronica/ruler", "0.3.44");
 pub const RULESYNC: Pin = ("rulesync", "17.0.0");
-pub const MCP_SDK: Pin = ("@modelcontextprotocol/sdk", "1.32.3");
 pub const SKILLS_CLI: Pin = ("skills-cli", "0.7.0");
 pub const APM: Pin = ("apm-cli", "0.35.0");
 const ZOD: Pin = ("zod", "4.6.7");

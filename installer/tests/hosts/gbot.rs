@@ -1,0 +1,29 @@
+//! The plugin that this repository ships.
+
+use std::{fs, process::Command};
+
+use testkit::{Home, Outcome, RealHost, binary, on_every_host};
+
+use crate::support::{change, install, installer};
+
+on_every_host!(gbot_loads_after_its_source_is_deleted);
+fn gbot_loads_after_its_source_is_deleted(host: RealHost) {
+    let home = Home::named("José's home");
+    let (driver, source) = (host.at(&home), home.outside("source"));
+    Outcome::of(Command::new(binary("xtask")).args(["bundle", "--debug", "--out"]).arg(&source))
+        .success();
+    install(&driver, &source, &[]);
+    fs::remove_dir_all(source).unwrap();
+
+    let loaded = driver.loaded();
+    assert!(loaded.servers.has("grok-bot") && loaded.tools.has("gbot_send"), "{loaded:#?}");
+    assert!(loaded.skills.has("talk-to-grok-bot"), "{loaded:#?}");
+    installer(&driver, &["doctor", "--host", host.id()]).success();
+
+    change(&driver, "uninstall", "gbot", &[]);
+    let loaded = driver.loaded();
+    assert!(
+        !loaded.servers.has("grok-bot") && !loaded.skills.has("talk-to-grok-bot"),
+        "{loaded:#?}"
+    );
+}

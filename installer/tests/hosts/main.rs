@@ -1,0 +1,9 @@
+//! The installer against the real hosts. Only a host's own output proves what it loads.
+
+mod choices;
+mod gbot;
+mod lifecycle;
+mod marketplace;
+mod roots;
+mod scopes;
+mod support;

@@ -1,0 +1,25 @@
+//! The variables that move a host's folder.
+
+use testkit::{Home, RealHost, on_every_host};
+
+use crate::support::{assert_runs, change, install, probe};
+
+on_every_host!(a_moved_root_gets_the_plugin_and_the_usual_one_does_not);
+fn a_moved_root_gets_the_plugin_and_the_usual_one_does_not(host: RealHost) {
+    let variable = match host {
+        RealHost::Claude => "CLAUDE_CONFIG_DIR",
+        RealHost::Codex => "CODEX_HOME",
+        RealHost::Gemini => "GEMINI_CLI_HOME",
+        RealHost::Copilot => "COPILOT_HOME",
+    };
+    let home = Home::default();
+    let moved = host.at(&home).env(variable, home.join("work profile"));
+
+    install(&moved, &probe(&home, "1.0.0", "first"), &[]);
+    assert!(!home.join(format!(".{}", host.id())).exists());
+    assert_runs(&moved, &["first"]);
+    assert_runs(&host.at(&home), &[]);
+
+    change(&moved, "uninstall", "probe", &[]);
+    assert_runs(&moved, &[]);
+}
