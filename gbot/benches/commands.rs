@@ -1,4 +1,5 @@
 //! Times whole runs of gbot, from start to exit, against the test gateway on loopback.
+//! An argument is the absolute path of another build of gbot to time.
 
 use std::{
     env,
@@ -12,7 +13,6 @@ use test_gateway::{Account, Gateway};
 use testkit::{Home, Outcome};
 use wait4::Wait4;
 
-const GBOT: &str = env!("CARGO_BIN_EXE_gbot");
 const LARGE: usize = 100_000;
 
 fn main() {
@@ -22,6 +22,8 @@ fn main() {
     {
         return measure(runs.parse().unwrap(), program, args);
     }
+    let given = args.iter().find(|arg| !arg.starts_with("--"));
+    let gbot = given.map_or(env!("CARGO_BIN_EXE_gbot"), String::as_str);
     let home = Home::default();
     // A child's peak memory starts at its parent's, so a fresh, small process does the measuring.
     let row = |label: &str, gateway: &Gateway, runs: usize, program: &str, line: &str| {
@@ -33,18 +35,18 @@ fn main() {
     let [account, on_box] = [Account::ServerRun, Account::BoxOnly].map(Gateway::start);
     println!("| Run | Median ms | 90th percentile ms | Peak MB |\n|---|---|---|---|");
     row("`true`, the cost of any process", &account, 200, "true", "");
-    row("`gbot --help`", &account, 200, GBOT, "--help");
-    row("`send`, account API", &account, 200, GBOT, "send Writer hello");
-    row("`send`, box gateway", &on_box, 200, GBOT, "send Writer hello");
-    row("`thread`, 40 entries", &account, 200, GBOT, "thread Writer");
+    row("`gbot --help`", &account, 200, gbot, "--help");
+    row("`send`, account API", &account, 200, gbot, "send Writer hello");
+    row("`send`, box gateway", &on_box, 200, gbot, "send Writer hello");
+    row("`thread`, 40 entries", &account, 200, gbot, "thread Writer");
 
     write_history(&home);
-    row("`history`, the newest 40 of 100,000 rows", &account, 50, GBOT, "history");
+    row("`history`, the newest 40 of 100,000 rows", &account, 50, gbot, "history");
     row(
         "`history --search`, a match in the first row only",
         &account,
         20,
-        GBOT,
+        gbot,
         "history --search NEEDLE",
     );
     let file = home.join(".grok-bot-cli/history.jsonl");
@@ -57,7 +59,7 @@ fn main() {
     );
 
     account.store().bot("Researcher").fill(LARGE);
-    row("`thread --all`, 100,000 entries", &account, 3, GBOT, "thread Researcher --all");
+    row("`thread --all`, 100,000 entries", &account, 3, gbot, "thread Researcher --all");
 }
 
 fn measure(runs: usize, program: &str, args: &[String]) {

@@ -124,7 +124,7 @@ fn send(store: &mut Store, request: &Request) -> Result<Value, Response> {
 fn import_skill(store: &mut Store, markdown: &str) -> Value {
     let body: String = markdown.chars().take(SKILL_LIMIT).collect();
     let field = |name| body.lines().find_map(|line| line.strip_prefix(name)).map(str::trim);
-    let result = match field("name:").filter(|_| body.starts_with("---\n")) {
+    let result = match field("name:").filter(|_| body.starts_with("---") && !body.contains('\r')) {
         Some(name) => {
             let added = json!({"id": uuid::Uuid::new_v4().to_string(), "name": name});
             let rest =

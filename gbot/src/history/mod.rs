@@ -11,6 +11,7 @@ use std::{
 };
 
 use gbot_grok::{Bot, Entry, now_ms, text::without_bom};
+use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -97,10 +98,12 @@ impl History {
         Self { path: folder.join("history.jsonl") }
     }
 
-    /// Visits the newest `limit` distinct rows that are `wanted`, newest first.
+    /// Visits the newest `limit` distinct rows that are `wanted`, newest first. Each of those
+    /// holds `search`, which lets most other rows go unparsed.
     pub fn search(
         &self,
         limit: usize,
+        search: &str,
         wanted: impl Fn(&Row) -> bool,
         mut visit: impl FnMut(Row),
     ) -> Result<()> {
@@ -109,7 +112,11 @@ impl History {
         }
         let mut seen = HashSet::new();
         let mut bad = 0;
+        let mut sieve = Sieve::new(search);
         reverse::each_line(&mut fs_err::File::open(&self.path)?, |line| {
+            if !sieve.passes(line) {
+                return ControlFlow::Continue(());
+            }
             match parse(line) {
                 Some(row) if wanted(&row) && seen.insert(row.identity()) => visit(row),
                 None if !line.trim_ascii().is_empty() => bad += 1,
@@ -128,7 +135,7 @@ impl History {
         let mut file = state::open_locked(&self.path)?;
         // Only what was read can be there already.
         if let Some(first) = rows.first().filter(|row| row.event != "send") {
-            let target = memchr::memmem::Finder::new(first.target.id.as_bytes()).into_owned();
+            let target = Finder::new(first.target.id.as_bytes()).into_owned();
             let mut missing: HashSet<_> = rows.iter().map(Row::identity).collect();
             reverse::each_line(&mut file, |line| {
                 if let Some(row) = target.find(line).and_then(|_| parse(line)) {
@@ -139,6 +146,31 @@ impl History {
             rows.retain(|row| missing.remove(&row.identity()));
         }
         Ok(state::append(&mut file, &rows)?)
+    }
+}
+
+/// Looks in a row's raw bytes for the longest part of a search that JSON writes as it is.
+struct Sieve {
+    part: Finder<'static>,
+    escape: Finder<'static>,
+    folded: Vec<u8>,
+}
+
+impl Sieve {
+    fn new(search: &str) -> Self {
+        let parts = search.split(|c: char| !(c.is_ascii_alphanumeric() || " -_.".contains(c)));
+        let part = parts.max_by_key(|part| part.len()).unwrap_or_default().to_ascii_lowercase();
+        Self {
+            part: Finder::new(&part).into_owned(),
+            escape: Finder::new("\\u"),
+            folded: Vec::new(),
+        }
+    }
+
+    fn passes(&mut self, line: &[u8]) -> bool {
+        self.folded.clear();
+        self.folded.extend(line.iter().map(u8::to_ascii_lowercase));
+        self.part.find(&self.folded).is_some() || self.escape.find(line).is_some()
     }
 }
 

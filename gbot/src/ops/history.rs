@@ -37,7 +37,8 @@ pub fn search(context: &Context, input: &HistoryInput) -> Result<Report> {
         }) && search.as_ref().is_none_or(|search| row.text.to_lowercase().contains(search))
     };
     let mut found = Vec::new();
-    history.search(input.limit, wanted, |row| found.push((json!(row), block(&row))))?;
+    let as_typed = input.search.as_deref().unwrap_or_default();
+    history.search(input.limit, as_typed, wanted, |row| found.push((json!(row), block(&row))))?;
 
     let (rows, blocks): (Vec<_>, Vec<_>) = found.into_iter().rev().unzip();
     let text = if rows.is_empty() { "No messages.".to_owned() } else { blocks.join("\n") };

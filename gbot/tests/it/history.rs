@@ -59,6 +59,8 @@ fn a_file_of_grok_bot_cli_still_reads() {
     assert_eq!(texts("history --limit 2"), "two|three");
     assert_eq!(texts("history ADA --search brûlée"), "Crème BRÛLÉE");
     assert_eq!(texts("history id-bob"), "three");
+    assert_eq!(texts("history --search TWO"), "two");
+    assert_eq!(texts("history --search assistant"), "");
     world.run("history").success().says("skipped 1 unreadable");
     world.run("history --limit 0").exits(2);
 
