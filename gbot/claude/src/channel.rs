@@ -26,6 +26,8 @@ pub const MAX_WAIT: Duration = Duration::from_secs(2 * 60 * 60);
 /// JSON may spell one byte with six.
 const MAX_LINE_BYTES: usize = 6 * MAX_TEXT_BYTES + 1024;
 const MAX_SENDERS: usize = 32;
+/// Higher, since a look at whether the channel is alive is a connection too.
+const MAX_CONNECTIONS: usize = 128;
 const REQUEST_LIMIT: Duration = Duration::from_secs(5);
 
 #[derive(Serialize, Deserialize)]
@@ -59,7 +61,7 @@ pub struct Server {
     listener: Listener,
     _claim: fs_err::File,
     waiting: Mutex<HashMap<String, mpsc::Sender<String>>>,
-    senders: AtomicUsize,
+    connections: AtomicUsize,
 }
 
 impl Channels {
@@ -110,7 +112,7 @@ impl Channels {
         }
         remove_stale(&socket).map_err(Error::storage)?;
         let listener = Listener::bind(&socket)?;
-        Ok(Server { listener, _claim: claim, waiting: Mutex::default(), senders: 0.into() })
+        Ok(Server { listener, _claim: claim, waiting: Mutex::default(), connections: 0.into() })
     }
 
     fn socket(&self, name: &str) -> Result<PathBuf> {
@@ -134,18 +136,15 @@ impl Server {
         thread::scope(|scope| {
             loop {
                 let Some(socket) = self.listener.accept(MAX_WAIT)? else { continue };
-                if self.senders.load(Ordering::Relaxed) >= MAX_SENDERS {
-                    let _ = write_line(
-                        &socket,
-                        &rejection(format!("{MAX_SENDERS} senders already wait")),
-                    );
+                if self.connections.load(Ordering::Relaxed) >= MAX_CONNECTIONS {
+                    let _ = write_line(&socket, &rejection("too many connections".into()));
                     continue;
                 }
-                self.senders.fetch_add(1, Ordering::Relaxed);
+                self.connections.fetch_add(1, Ordering::Relaxed);
                 let tell = &tell;
                 scope.spawn(move || {
                     let response = self.exchange(&socket, tell).unwrap_or_else(rejection);
-                    self.senders.fetch_sub(1, Ordering::Relaxed);
+                    self.connections.fetch_sub(1, Ordering::Relaxed);
                     // A sender that has left has reported that on its own side.
                     let _ = write_line(&socket, &response);
                 });
@@ -174,7 +173,12 @@ impl Server {
 
         let id = uuid::Uuid::new_v4().to_string();
         let (sender, replies) = mpsc::channel();
-        self.waiting().insert(id.clone(), sender);
+        match self.waiting() {
+            waiting if waiting.len() >= MAX_SENDERS => {
+                return Err(format!("{MAX_SENDERS} senders are waiting already"));
+            }
+            mut waiting => waiting.insert(id.clone(), sender),
+        };
         let is_told = tell(&id, &request.message);
         let deadline = Deadline::after(Duration::from_millis(request.timeout_ms).min(MAX_WAIT));
         let mut reply = None;

@@ -6,6 +6,8 @@ mod doctor;
 mod files;
 mod history;
 mod hosts;
+#[cfg(target_os = "linux")]
+mod live;
 mod login;
 mod mcp;
 mod plugin;

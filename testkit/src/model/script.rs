@@ -85,7 +85,8 @@ impl Script {
     }
 
     /// Claude Code only: answers the inbox message that carries this script. Such a script waits
-    /// for those before it, since a busy session takes in several messages at once.
+    /// for those before it, since a busy session takes in several messages at once. `{result}`
+    /// stands for the last tool's output.
     pub fn reply(self, text: impl Into<String>) -> Self {
         self.call("SendMessage", serde_json::json!({"to": SENDER, "message": text.into()}))
     }
@@ -132,7 +133,14 @@ impl Script {
             match step {
                 Step::Act(_) if played > 0 => played -= 1,
                 _ if played > 0 => {}
-                Step::Act(action) => return Move { end: End::Act(action), ..next },
+                Step::Act(mut action) => {
+                    if let Action::Call { arguments, .. } = &mut action
+                        && let Some(Value::String(text)) = arguments.get_mut("message")
+                    {
+                        *text = text.replace("{result}", result);
+                    }
+                    return Move { end: End::Act(action), ..next };
+                }
                 Step::Fail(status) => return Move { end: End::Fail(status), ..next },
                 Step::Say(text) => next.end = End::Answer(text.replace("{result}", result)),
                 Step::Note(text) => next.notes.push(text),
