@@ -25,9 +25,10 @@ pub struct Patience {
     #[schemars(range(min = 1, max = MAX_WAIT_MS))]
     #[schemars(description = "How long to wait, 50000 unless given. Running out stops nothing")]
     pub timeout_ms: Option<usize>,
-    /// Cut the reply at this size, 1 MiB unless given
+    /// Cut the reply at this size [default: 1048576]
     #[arg(long, value_name = "N")]
     #[schemars(range(min = 1, max = MAX_OUTPUT_BYTES))]
+    #[schemars(description = "Cut the reply at this size, 200000 unless given")]
     pub max_output_bytes: Option<usize>,
     /// Keep waiting while the thread's user answers an approval or a question
     #[arg(long)]

@@ -41,6 +41,12 @@ pub struct SendInput {
     #[command(flatten)]
     #[serde(flatten)]
     pub turn: TurnInput,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub patience: Patience,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub envelope: EnvelopeInput,
 }
 
 #[derive(Default, clap::Args, Deserialize, JsonSchema)]
@@ -68,26 +74,27 @@ pub struct NewInput {
     #[command(flatten)]
     #[serde(flatten)]
     pub turn: TurnInput,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub patience: Patience,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub envelope: EnvelopeInput,
 }
 
+// Nothing may be flattened into this: serde would then call its fields unknown.
 #[derive(Default, clap::Args, Deserialize, JsonSchema)]
 pub struct TurnInput {
     /// Wait for the reply to this very message, and return it
     #[arg(long)]
     #[serde(default)]
     pub wait: bool,
-    #[command(flatten)]
-    #[serde(flatten)]
-    pub patience: Patience,
     /// Use this model, in later turns too
     #[arg(long)]
     pub model: Option<String>,
     /// Use this reasoning effort, such as low or high, in later turns too
     #[arg(long)]
     pub effort: Option<String>,
-    #[command(flatten)]
-    #[serde(flatten)]
-    pub envelope: EnvelopeInput,
 }
 
 #[derive(Default, clap::Args, Deserialize, JsonSchema)]
@@ -145,8 +152,8 @@ pub fn send(context: &Context, input: &SendInput) -> Result<Report> {
     if when_busy != WhenBusy::Reject && (model.is_some() || effort.is_some()) {
         return Err(Reason::Usage.error("a queued or steering message cannot set model or effort"));
     }
-    let waiter = input.turn.patience.start(context, input.turn.wait)?;
-    let signed = context.sign(&input.message, &input.turn.envelope)?;
+    let waiter = input.patience.start(context, input.turn.wait)?;
+    let signed = context.sign(&input.message, &input.envelope)?;
     let mut known = input.thread.known();
     extend(&mut known, signed.fields.clone());
     reported(known, || {
@@ -160,8 +167,9 @@ pub fn send(context: &Context, input: &SendInput) -> Result<Report> {
 }
 
 pub fn new(context: &Context, input: &NewInput) -> Result<Report> {
-    let waiter = input.turn.patience.start(context, input.turn.wait)?;
-    let signed = input.message.as_ref().map(|text| context.sign(text, &input.turn.envelope));
+    let waiter = input.patience.start(context, input.turn.wait)?;
+    input.envelope.check(&context.env)?;
+    let signed = input.message.as_ref().map(|text| context.sign(text, &input.envelope));
     let signed = signed.transpose()?;
     if input.turn.wait && signed.is_none() {
         return Err(Reason::Usage.error("there is nothing to wait for without a message"));

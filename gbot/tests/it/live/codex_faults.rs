@@ -15,7 +15,7 @@ use testkit::Outcome;
 use tungstenite::{Message, WebSocket};
 
 use super::desk::{Desk, mcp_client};
-use crate::world::{assert_has, each};
+use crate::world::{assert_has, each, list, string};
 
 pub struct Daemon(WebSocket<UnixStream>);
 
@@ -205,6 +205,29 @@ fn policy_and_usage_are_settled_before_any_connection() {
     for input in [json!({}), json!({"cwd": "/", "sandbox": "danger-full-access"})] {
         let result = server.call("tools/call", json!({"name": "codex_new", "arguments": input}));
         assert_eq!(result["structuredContent"]["reason"], "usage");
+    }
+}
+
+#[test]
+fn each_input_that_a_tool_publishes_is_taken() {
+    let desk = Desk::new();
+    let (mut server, _) = mcp_client(&mut desk.command("mcp"), "test");
+    let tools = server.call("tools/list", json!({}));
+    for tool in list(&tools["tools"]).iter().filter(|it| !string(&it["name"]).starts_with("gbot_"))
+    {
+        let sample = |(name, rules): (&String, &Value)| {
+            let value = match string(&rules["type"]) {
+                _ if rules["enum"].is_array() => rules["enum"][0].clone(),
+                "boolean" => true.into(),
+                "integer" => 1.into(),
+                _ => if name == "cwd" { "/" } else { "x" }.into(),
+            };
+            (name != "expectedTurnId").then(|| (name.clone(), value))
+        };
+        let fields = tool["inputSchema"]["properties"].as_object().unwrap();
+        let input = serde_json::Map::from_iter(fields.iter().filter_map(sample));
+        let result = server.call("tools/call", json!({"name": tool["name"], "arguments": input}));
+        assert_ne!(result["structuredContent"]["reason"], "usage", "{result}");
     }
 }
 

@@ -81,7 +81,9 @@ impl Desk {
     pub fn start_daemon(&self) -> Running {
         std::fs::create_dir_all(self.home.join(".codex")).unwrap();
         let mut command = self.driver(RealHost::Codex).command_with(&self.model);
-        let daemon = Running::spawn(command.args(["app-server", "--listen", "unix://"]));
+        let daemon = Running::spawn(
+            command.args(["app-server", "--listen", "unix://"]).stderr(Stdio::null()),
+        );
         until("the daemon", || Connection::open(&self.socket()).ok());
         daemon
     }
