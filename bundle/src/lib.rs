@@ -40,7 +40,6 @@ mod hosts;
 mod import;
 mod init;
 mod package;
-mod parallel;
 mod platform;
 mod plugin;
 mod project;
@@ -53,6 +52,7 @@ mod templates;
 mod text;
 mod tree;
 mod vars;
+mod walk;
 
 pub use build::{Binary, BuildOptions, BuildReport, build};
 pub use catalog::{Catalog, Entry, Location};

@@ -2,6 +2,8 @@
 
 use std::{collections::HashMap, path::Path};
 
+use gbot_files::parallel;
+
 use crate::{
     Content, CopyFile, Diagnostic, Error, Host, HostCopy, Placement,
     artifact::{self, Manifest},
@@ -11,6 +13,7 @@ use crate::{
     render::{self, Facts, Listed, Market},
     spec::admits,
     tree::{self, Files},
+    walk,
 };
 
 /// A plugin that has been read and found sound. Its files have been listed, not read.
@@ -24,8 +27,8 @@ pub struct Package {
 #[derive(Debug)]
 enum Form {
     Source(Box<Plugin>),
-    /// The manifest, and the content of each of its files that is at hand.
-    Artifact(Box<Manifest>, Vec<Option<Content>>),
+    /// The manifest, and each of its files that is at hand.
+    Artifact(Box<Manifest>, Vec<Option<CopyFile>>),
 }
 
 /// What the two forms have in common, for one host.
@@ -47,29 +50,30 @@ impl Package {
         let bytes =
             files.remove(artifact::MANIFEST).ok_or_else(|| Error::NotAPlugin(place.into()))?;
         let manifest = Manifest::parse(bytes, &place.join(artifact::MANIFEST))?;
-        Self::of_manifest(manifest, place, |path| Some(Content::Bytes(files.remove(path)?.into())))
+        Self::of_manifest(manifest, place, |path| {
+            Some(CopyFile::new(Content::Bytes(files.remove(path)?.into()), false))
+        })
     }
 
     pub(crate) fn of_artifact(dir: &Path) -> Result<Self, Error> {
-        let mut files = tree::regular_files(dir)?;
-        Self::of_manifest(Manifest::read(dir)?, dir, |path| files.remove(path).map(Content::File))
+        let (listing, manifest) = parallel::join(|| walk::artifact(dir), || Manifest::read(dir));
+        let mut files = listing?.files;
+        Self::of_manifest(manifest?, dir, |path| files.remove(path))
     }
 
     fn of_manifest(
         manifest: Manifest,
         dir: &Path,
-        mut find: impl FnMut(&str) -> Option<Content>,
+        mut find: impl FnMut(&str) -> Option<CopyFile>,
     ) -> Result<Self, Error> {
         if !manifest.members.is_empty() {
             return Err(Error::refused(dir, "holds several plugins; name the folder of one"));
         }
         let (mut contents, mut binaries) = (Vec::with_capacity(manifest.files.len()), Files::new());
         for entry in &manifest.files {
-            let content = find(&entry.path);
+            let content = find(&entry.path).map(|found| entry.describe(found));
             if entry.target.is_some() {
-                binaries.extend(
-                    content.clone().map(|content| (entry.path.clone(), entry.file(content))),
-                );
+                binaries.extend(content.clone().map(|file| (entry.path.clone(), file)));
             } else if content.is_none() && !entry.is_for_no_copy() {
                 let reason = "is missing or is not a regular file, though the artifact's manifest \
                               lists it; build the artifact again";

@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    convert::Infallible,
     path::{Path, PathBuf},
 };
 
@@ -12,8 +13,9 @@ use crate::{
     front_matter::Markdown,
     spec::{Spec, admits},
     text::Text,
-    tree::{self, Files, Listing, below},
+    tree::{self, Files, below},
     vars,
+    walk::Listing,
 };
 
 /// A plugin's settings and files, read from a source or converted from a host's form.
@@ -128,8 +130,8 @@ impl Source {
         unportable.sort_by(|a, b| a.path.cmp(&b.path));
         let left_out = unportable.drain(..).map(|bad| {
             let place = Place::file(&self.dir.join(&bad.path));
-            found.push(place.warning("path", format!("{bad}, so it is left out; rename it")));
-            (bad.path, format!("its path {}", bad.reason))
+            found.push(place.warning("path", format!("{bad}, so it is left out")));
+            (bad.path, format!("the path {}", bad.reason))
         });
         left_out.collect()
     }
@@ -178,21 +180,33 @@ impl Plugin {
                 Some((kind, name, tree::rel(format!("{folder}/{inner}")), false))
             }));
         }
-        for (kind, name, path, is_context) in wanted {
-            let Some(file) = self.payload.remove(&path) else { continue };
-            if is_context {
-                self.payload.insert(path.clone(), file.clone());
-            }
-            match Text::of(&file.content, &self.dir.join(&path)) {
-                Ok(source) => {
-                    let markdown = Markdown::parse(&source, &mut self.found);
-                    let mut doc =
-                        Doc { kind, name, path, file, source, markdown, hosts: None, is_context };
-                    doc.hosts = self.hosts_of(&doc);
-                    self.docs.push(doc);
-                }
-                Err(error) => self.found.extend(error.into_diagnostics(&self.dir.join(&path))),
-            }
+        let take = |(kind, name, path, is_context): (_, _, RelPath, bool)| {
+            let file = if is_context {
+                self.payload.get(&path).cloned()
+            } else {
+                self.payload.remove(&path)
+            };
+            Some((kind, name, path, file?, is_context))
+        };
+        let wanted: Vec<_> = wanted.into_iter().filter_map(take).collect();
+        let Ok(parsed) =
+            gbot_files::parallel::map_groups(&wanted, wanted.len() * 2, |(_, _, path, file, _)| {
+                let (mut found, shown) = (Vec::new(), self.dir.join(path));
+                let text = Text::of(&file.content, &shown)
+                    .map_err(|error| found = error.into_diagnostics(&shown));
+                Ok::<_, Infallible>((
+                    text.ok().map(|text| (Markdown::parse(&text, &mut found), text)),
+                    found,
+                ))
+            });
+        for ((kind, name, path, file, is_context), (text, mut found)) in
+            wanted.into_iter().zip(parsed)
+        {
+            self.found.append(&mut found);
+            let Some((markdown, source)) = text else { continue };
+            let mut doc = Doc { kind, name, path, file, source, markdown, hosts: None, is_context };
+            doc.hosts = self.hosts_of(&doc);
+            self.docs.push(doc);
         }
     }
 
@@ -266,7 +280,7 @@ impl Plugin {
         self.spec.imported_from.unwrap_or(Host::Claude) == host
     }
 
-    /// The files that the author named by path, for the checks that read contents.
+    /// Whether `path` is a file or folder of the built plugin.
     pub fn holds(&self, path: &str) -> bool {
         tree::exists(&self.payload, path)
             || self.docs.iter().any(|doc| tree::is_within(&doc.path, path))

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use gbot_files::parallel;
+
 use crate::{
     Catalog, Diagnostic, Error, Host, Location, Place,
     catalog::{Found, Purpose},
@@ -20,29 +22,24 @@ impl Project {
         let catalog = Catalog::open_for(dir, Purpose::Build)?;
         let (mut plugins, mut found) = (Vec::<Plugin>::new(), Vec::new());
         let mut names = std::collections::HashSet::new();
-        for entry in &catalog.entries {
+        let outcomes = parallel::map_each(&catalog.entries, |entry| {
             let Location::Local(folder) = &entry.location else {
-                found.push(entry.elsewhere(dir));
-                continue;
+                return Ok(Err(vec![entry.elsewhere(dir)]));
             };
             match entry.find(folder) {
-                Ok(Found::Source(source) | Found::Plain(source)) => {
-                    let plugin = Plugin::parse(source);
-                    if !names.insert(plugin.spec.name.clone()) {
-                        let message = "another plugin of this marketplace has the same name";
-                        found
-                            .push(plugin.locate(&[&plugin.spec.name]).error("name-clash", message));
-                    }
-                    plugins.push(plugin);
-                }
+                Ok(Found::Source(source) | Found::Plain(source)) => Ok(Ok(Plugin::parse(source))),
                 Ok(Found::Artifact(built)) => {
-                    return Err(Error::refused(
-                        &built,
-                        "is built already; name the folder of its source",
-                    ));
+                    Err(Error::refused(&built, "is built already; name the folder of its source"))
                 }
-                Err(error) => found.extend(error.into_diagnostics(folder)),
+                Err(error) => Ok(Err(error.into_diagnostics(folder))),
             }
+        })?;
+        for outcome in outcomes {
+            plugins.extend(outcome.map_err(|faults| found.extend(faults)));
+        }
+        for plugin in plugins.iter().filter(|plugin| !names.insert(&plugin.spec.name)) {
+            let message = "another plugin of this marketplace has the same name";
+            found.push(plugin.locate(&[&plugin.spec.name]).error("name-clash", message));
         }
         if plugins.is_empty() && !found.iter().any(Diagnostic::is_error) {
             found.push(

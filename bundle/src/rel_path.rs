@@ -32,16 +32,17 @@ impl RelPath {
 }
 
 fn fault(path: &str) -> Option<&'static str> {
-    path.split('/').enumerate().find_map(|(depth, name)| {
+    // With no early exit this loop is vectorised, and every file's path passes through it.
+    if path.bytes().fold(false, |any, byte| any | is_forbidden(byte)) {
+        return Some("has a control character or one of \\ < > : \" | ? *");
+    }
+    path.as_bytes().split(|byte| *byte == b'/').enumerate().find_map(|(depth, name)| {
         Some(match name {
-            "" => "is absolute or has an empty part",
-            "." | ".." => "has a `.` or `..` part",
+            b"" => "is absolute or has an empty part",
+            b"." | b".." => "has a `.` or `..` part",
             _ if depth >= MAX_DEPTH => "is nested more than 64 deep",
             _ if name.len() > MAX_NAME_BYTES => "has a name of more than 255 bytes",
-            _ if name.bytes().any(is_forbidden) => {
-                "has a control character or one of \\ < > : \" | ? *"
-            }
-            _ if name.ends_with(['.', ' ']) => "has a name that ends in a dot or a space",
+            [.., b'.' | b' '] => "has a name that ends in a dot or a space",
             _ if is_device(name) => "has a name that Windows reserves for a device",
             _ => return None,
         })
@@ -52,11 +53,14 @@ fn is_forbidden(byte: u8) -> bool {
     matches!(byte, 0..32 | 127 | b'\\' | b'<' | b'>' | b':' | b'"' | b'|' | b'?' | b'*')
 }
 
-fn is_device(name: &str) -> bool {
+fn is_device(name: &[u8]) -> bool {
     let is = |stem: &[u8], devices: &[&[u8]]| devices.iter().any(|d| stem.eq_ignore_ascii_case(d));
-    match name.split('.').next().unwrap_or(name).as_bytes() {
-        [stem @ .., b'1'..=b'9'] => is(stem, &[b"com", b"lpt"]),
-        stem => is(stem, &[b"con", b"prn", b"aux", b"nul"]),
+    match name {
+        [_, _, _, b'1'..=b'9'] | [_, _, _, b'1'..=b'9', b'.', ..] => {
+            is(&name[..3], &[b"com", b"lpt"])
+        }
+        [_, _, _] | [_, _, _, b'.', ..] => is(&name[..3], &[b"con", b"prn", b"aux", b"nul"]),
+        _ => false,
     }
 }
 

@@ -31,7 +31,7 @@ pub(crate) fn read(dir: &Path, boundary: &Path) -> Result<Source, Error> {
     let skip = |path: &str| {
         skipped.iter().any(|skipped| path == skipped) || path.starts_with(artifact::STAGE_PREFIX)
     };
-    let mut listing = tree::list(dir, boundary, &skip)?;
+    let mut listing = crate::walk::source(dir, boundary, &skip)?;
     // The root files of earlier builds, wherever `--out` put them.
     listing.files.retain(|path, _| !artifact::is_root_file(dir, path));
     if let Some(Version::Cargo { cargo }) = &spec.version {

@@ -1,17 +1,14 @@
-//! Listing a plugin's files without reading them.
+//! Sets of files by path.
 
 use std::{
     borrow::Cow,
-    collections::{BTreeMap, HashMap},
+    collections::BTreeMap,
     fs::Metadata,
-    io,
     ops::Bound,
     path::{Path, PathBuf},
 };
 
-use crate::{BadPath, Content, CopyFile, Diagnostic, Error, Place, RelPath};
-
-const MAX_ENTRIES: usize = 500_000;
+use crate::{Content, CopyFile, Diagnostic, Error, Place, RelPath};
 
 pub(crate) type Files = BTreeMap<RelPath, CopyFile>;
 
@@ -21,7 +18,7 @@ impl CopyFile {
     }
 
     pub(crate) fn new(content: Content, executable: bool) -> Self {
-        Self { content, executable, digest: None, is_manifest: false }
+        Self { content, executable, digest: None, stamp: None, is_manifest: false }
     }
 }
 
@@ -73,7 +70,8 @@ pub(crate) fn take_below(files: &mut Files, folder: &str) -> Files {
 /// Two paths that cannot both exist: they differ only in letter case, or one is a file where the
 /// other needs a folder.
 pub fn collision<'a>(paths: impl Iterator<Item = &'a RelPath>) -> Option<(String, String)> {
-    let mut seen = HashMap::with_capacity(paths.size_hint().0);
+    let mut seen =
+        foldhash::HashMap::with_capacity_and_hasher(paths.size_hint().0, Default::default());
     let mut last_folder = None;
     for path in paths {
         // Sorted paths mostly share their folder with the one before.
@@ -82,7 +80,11 @@ pub fn collision<'a>(paths: impl Iterator<Item = &'a RelPath>) -> Option<(String
         for (name, is_file) in
             [(path.as_str(), true)].into_iter().chain(folders.map(|f| (f, false)))
         {
-            match seen.insert(name.to_lowercase(), (name, is_file, path)) {
+            let is_folded = !name
+                .bytes()
+                .fold(false, |any, byte| any | byte.is_ascii_uppercase() | !byte.is_ascii());
+            let folded = if is_folded { Cow::from(name) } else { name.to_lowercase().into() };
+            match seen.insert(folded, (name, is_file, path)) {
                 None => {}
                 Some((other, was_file, _)) if (other, was_file) == (name, is_file) => break,
                 Some((.., other)) => return Some((other.to_string(), path.to_string())),
@@ -120,120 +122,4 @@ pub(crate) fn resolve_within(path: &Path, boundary: &Path) -> Result<PathBuf, Di
         Ok(inner) if !inner.iter().any(|part| part == ".git") => Ok(real),
         _ => Err(fault("is a link that leads out of the plugin")),
     }
-}
-
-/// A plugin's files, with links replaced by what they lead to.
-#[derive(Default)]
-pub(crate) struct Listing {
-    pub files: Files,
-    /// Files left out because some system cannot hold their names.
-    pub unportable: Vec<BadPath>,
-    pub found: Vec<Diagnostic>,
-}
-
-/// Lists `dir`. Links may lead anywhere in `boundary`, a real path; `skip` prunes by path.
-pub(crate) fn list(
-    dir: &Path,
-    boundary: &Path,
-    skip: &dyn Fn(&str) -> bool,
-) -> Result<Listing, Error> {
-    let mut walk = Walk {
-        boundary,
-        skip,
-        files: Vec::new(),
-        listing: Listing::default(),
-        links: Vec::new(),
-        entries: 0,
-    };
-    walk.folder(dir, "")?;
-    Ok(Listing { files: Files::from_iter(walk.files), ..walk.listing })
-}
-
-struct Walk<'a> {
-    boundary: &'a Path,
-    skip: &'a dyn Fn(&str) -> bool,
-    files: Vec<(RelPath, CopyFile)>,
-    listing: Listing,
-    /// The real paths of the linked folders that the walk is inside.
-    links: Vec<PathBuf>,
-    entries: usize,
-}
-
-impl Walk<'_> {
-    fn folder(&mut self, dir: &Path, prefix: &str) -> Result<(), Error> {
-        let entries = fs_err::read_dir(dir)?.collect::<io::Result<Vec<_>>>()?;
-        let entries: Vec<_> = entries.into_iter().map(|entry| (entry.file_name(), entry)).collect();
-        let marks_output = |name| name == "CACHEDIR.TAG" || name == crate::artifact::MANIFEST;
-        if !prefix.is_empty() && entries.iter().any(|(name, _)| marks_output(name)) {
-            return Ok(());
-        }
-        self.entries += entries.len();
-        if self.entries > MAX_ENTRIES {
-            let message = format!("a plugin may hold at most {MAX_ENTRIES} files and folders");
-            return Err(Place::file(dir).error("limit", message).into());
-        }
-        for (name, entry) in entries {
-            let path = [prefix, &name.to_string_lossy()].concat();
-            if name == ".git" || name == ".DS_Store" || (self.skip)(&path) {
-                continue;
-            }
-            let path = match name.to_str() {
-                Some(_) => RelPath::try_from(path),
-                None => Err(BadPath { path, reason: "is not UTF-8" }),
-            };
-            match path {
-                Ok(path) => self.entry(dir.join(name), path, entry.metadata()?)?,
-                Err(bad) => self.listing.unportable.push(bad),
-            }
-        }
-        Ok(())
-    }
-
-    fn entry(&mut self, source: PathBuf, path: RelPath, metadata: Metadata) -> Result<(), Error> {
-        if metadata.is_file() {
-            self.files.push((path, CopyFile::new(Content::File(source), is_executable(&metadata))));
-        } else if metadata.is_dir() {
-            self.folder(&source, &format!("{path}/"))?;
-        } else if metadata.is_symlink() {
-            self.link(&source, path)?;
-        } else {
-            let message = "this is neither a file nor a folder; remove it";
-            self.listing.found.push(Place::file(&source).error("special-file", message));
-        }
-        Ok(())
-    }
-
-    fn link(&mut self, link: &Path, path: RelPath) -> Result<(), Error> {
-        let real = match resolve_within(link, self.boundary) {
-            Ok(real) => real,
-            Err(fault) => {
-                self.listing.found.push(fault);
-                return Ok(());
-            }
-        };
-        let parent = fs_err::canonicalize(link.parent().unwrap_or(link))?;
-        if parent.starts_with(&real) || self.links.contains(&real) {
-            let message = "this link leads to a folder that holds it, so it is left out";
-            self.listing.found.push(Place::file(link).warning("link", message));
-            return Ok(());
-        }
-        self.links.push(real.clone());
-        let metadata = fs_err::metadata(&real)?;
-        self.entry(real, path, metadata)?;
-        self.links.pop();
-        Ok(())
-    }
-}
-
-/// The regular files below `dir` by path, with no link followed.
-pub(crate) fn regular_files(dir: &Path) -> Result<HashMap<String, PathBuf>, Error> {
-    let mut files = HashMap::new();
-    for entry in walkdir::WalkDir::new(dir) {
-        let entry = entry.map_err(io::Error::from)?;
-        if entry.file_type().is_file() {
-            let path = entry.relative_path().to_string_lossy();
-            files.insert(path.replace(std::path::MAIN_SEPARATOR, "/"), entry.into_path());
-        }
-    }
-    Ok(files)
 }

@@ -60,6 +60,10 @@ impl Stamp {
         None
     }
 
+    pub fn size(&self) -> u64 {
+        self.size.cast_unsigned()
+    }
+
     /// Whether a write after `moment` must alter this stamp. One in the same tick need not.
     pub fn is_older_than(&self, moment: Moment) -> bool {
         let tick = if self.changed % SECOND == 0 { 2 * SECOND } else { 0 };

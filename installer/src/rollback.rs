@@ -62,6 +62,7 @@ pub fn rollback(cx: &Context, site: &Site, force: bool, plan: bool) -> Result<Re
         let file = CopyFile {
             content: Content::File(source),
             executable,
+            stamp: None,
             digest: Some(sha256),
             is_manifest,
         };

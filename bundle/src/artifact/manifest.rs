@@ -9,7 +9,7 @@ use serde::{
 
 use super::MANIFEST;
 use crate::{
-    Content, CopyFile, Digest, Error, Host, Place, RelPath,
+    CopyFile, Digest, Error, Host, Place, RelPath,
     plugin::overlay_folder,
     render::Facts,
     spec::{is_plugin_name, is_word},
@@ -64,11 +64,9 @@ pub(crate) enum Mode {
 }
 
 impl FileEntry {
-    pub fn file(&self, content: Content) -> CopyFile {
-        CopyFile {
-            digest: Some(self.sha256),
-            ..CopyFile::new(content, self.mode == Mode::Executable)
-        }
+    /// `found` with the mode and the digest that this entry promises.
+    pub fn describe(&self, found: CopyFile) -> CopyFile {
+        CopyFile { digest: Some(self.sha256), executable: self.mode == Mode::Executable, ..found }
     }
 
     pub fn is_for_no_copy(&self) -> bool {
@@ -148,7 +146,7 @@ impl Manifest {
     }
 
     /// `host`'s files with its overlay on top. `contents` runs parallel to `self.files`.
-    pub fn files_for(&self, host: Host, contents: &[Option<Content>]) -> Files {
+    pub fn files_for(&self, host: Host, contents: &[Option<CopyFile>]) -> Files {
         let overlay = overlay_folder(host) + "/";
         let (mut shared, mut on_top) = (Vec::with_capacity(contents.len()), Vec::new());
         for (entry, content) in self.files.iter().zip(contents) {
@@ -157,7 +155,7 @@ impl Manifest {
             else {
                 continue;
             };
-            let file = entry.file(content.clone());
+            let file = content.clone();
             match entry.path.strip_prefix(&overlay) {
                 Some(inner) => on_top.push((crate::tree::rel(inner), file)),
                 None => shared.push((entry.path.clone(), file)),

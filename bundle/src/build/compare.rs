@@ -2,12 +2,12 @@
 
 use std::{collections::BTreeMap, io, path::Path, time::Duration};
 
-use super::{Batch, Plan, cache::Measure, previous::Previous, stage::transfer};
+use super::{Batch, Plan, hashes::Measure, previous::Previous};
 use crate::{
     CheckReport, Content, CopyFile, Digest, Error, Place,
     artifact::{FOLDER, MANIFEST, Mode},
     text::read_limited,
-    tree::{self, is_executable},
+    walk::{self, Listing},
 };
 
 const MAX_DIFFED_BYTES: u64 = 32 << 20;
@@ -38,11 +38,8 @@ pub(super) fn differences(
 }
 
 fn measure(path: &Path) -> io::Result<Measure> {
-    Ok(transfer(path, &mut io::sink(), &mut Vec::new())?.0)
-}
-
-fn has_mode(path: &Path, executable: bool) -> io::Result<bool> {
-    Ok(cfg!(not(unix)) || is_executable(&fs_err::metadata(path)?) == executable)
+    let file = fs_err::File::open(path)?;
+    Ok(Measure { size: file.metadata()?.len(), digest: Digest::of_reader(file)? })
 }
 
 /// Checks the built artifact in `dir` against its manifest.
@@ -57,7 +54,7 @@ pub(crate) fn verify(dir: &Path) -> Result<CheckReport, Error> {
 
 fn against_manifest(previous: &Previous, dir: &Path) -> Result<Differences, Error> {
     let mut found = Differences::new();
-    let mut on_disk = tree::regular_files(dir)?;
+    let Listing { files: mut on_disk, unportable, .. } = walk::artifact(dir)?;
     let mut take = |path: &str| on_disk.remove(&path[FOLDER.len() + 1..]);
     for (folder, manifest) in &previous.0 {
         take(&format!("{folder}/{MANIFEST}"));
@@ -65,12 +62,13 @@ fn against_manifest(previous: &Previous, dir: &Path) -> Result<Differences, Erro
             let path = format!("{folder}/{}", entry.path);
             let fault = match take(&path) {
                 None => "is missing",
-                Some(file)
-                    if measure(&file)? != (Measure { digest: entry.sha256, size: entry.size }) =>
+                Some(_)
+                    if measure(&dir.join(&path[FOLDER.len() + 1..]))?
+                        != (Measure { digest: entry.sha256, size: entry.size }) =>
                 {
                     "does not match the manifest"
                 }
-                Some(file) if !has_mode(&file, entry.mode == Mode::Executable)? => {
+                Some(file) if cfg!(unix) && file.executable != (entry.mode == Mode::Executable) => {
                     "has another mode than the manifest says"
                 }
                 Some(_) => continue,
@@ -78,7 +76,11 @@ fn against_manifest(previous: &Previous, dir: &Path) -> Result<Differences, Erro
             found.insert(path.clone(), format!("{path} {fault}"));
         }
     }
-    let strays = on_disk.into_keys().map(|path| format!("{FOLDER}/{path}"));
+    let strays = on_disk
+        .keys()
+        .map(|path| path.as_str())
+        .chain(unportable.iter().map(|odd| &*odd.path))
+        .map(|path| format!("{FOLDER}/{path}"));
     found.extend(strays.map(|path| (path.clone(), format!("{path} is not in the manifest"))));
     Ok(found)
 }
@@ -91,9 +93,7 @@ fn against_source(
     let mut measures = Vec::new();
     for (path, file) in files {
         let wanted = match &file.content {
-            Content::Bytes(bytes) => {
-                Measure { digest: Digest::of(bytes), size: bytes.len() as u64 }
-            }
+            Content::Bytes(bytes) => Measure::of(bytes),
             Content::File(source) => measure(source)?,
         };
         let target = out.join(&path);

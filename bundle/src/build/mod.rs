@@ -2,8 +2,8 @@
 //! mode, report it.
 
 mod binaries;
-mod cache;
 mod compare;
+mod hashes;
 mod previous;
 mod stage;
 
@@ -13,11 +13,16 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use gbot_files::parallel;
 use serde::Serialize;
 
 pub use self::binaries::Binary;
-use self::{cache::Cache, previous::Previous, stage::Stage};
 pub(crate) use self::{compare::verify, stage::write_new_folder};
+use self::{
+    hashes::{Hashes, Measure},
+    previous::Previous,
+    stage::Stage,
+};
 use crate::{
     CopyFile, Diagnostic, Error, Host, Table,
     artifact::{self, FOLDER, FileEntry, MANIFEST, Manifest, Mode, Tree},
@@ -82,7 +87,10 @@ impl fmt::Display for BuildReport {
 /// Builds the source, plain plugin or marketplace in `source` into `out/artifact`, with the
 /// marketplace files that point at it in `out`. Equal input gives equal bytes.
 pub fn build(source: &Path, out: &Path, options: &BuildOptions) -> Result<BuildReport, Error> {
-    let mut project = Project::open(source)?;
+    let hashes = Hashes::begin(options.cache.as_deref(), out);
+    let (project, (previous, hashes)) =
+        parallel::join(|| Project::open(source), || (Previous::read(out), hashes.load()));
+    let mut project = project?;
     let mut warnings = std::mem::take(&mut project.found);
     for plugin in &mut project.plugins {
         warnings.extend(check::structure(plugin).into_iter().map(|fault| plugin.lenient(fault)));
@@ -90,7 +98,7 @@ pub fn build(source: &Path, out: &Path, options: &BuildOptions) -> Result<BuildR
     }
     fail_on_errors(&mut warnings)?;
 
-    let previous = Previous::read(out)?;
+    let previous = previous?;
     if options.check && previous.is_empty() {
         return Err(Error::refused(&out.join(FOLDER), "has not been built yet"));
     }
@@ -115,10 +123,10 @@ pub fn build(source: &Path, out: &Path, options: &BuildOptions) -> Result<BuildR
     }
 
     previous.refuse_foreign_root_files(out, &plan.root_files)?;
-    let mut cache = Cache::open(options.cache.as_deref(), out);
-    let mut stage = Stage::new(out, previous.is_empty());
+
+    let mut stage = Stage::new(out, previous.is_empty(), hashes);
     let mut found = Vec::new();
-    let manifests = plan.manifests(|files| stage.gather(files, &mut cache, &mut found))?;
+    let manifests = plan.manifests(|files| stage.gather(files, &mut found))?;
     let owner =
         |fault: &Diagnostic| project.plugins.iter().rfind(|p| fault.place.file.starts_with(&p.dir));
     for fault in found {
@@ -133,9 +141,9 @@ pub fn build(source: &Path, out: &Path, options: &BuildOptions) -> Result<BuildR
     }
     let last = manifests.iter().map(|(path, file)| (path.clone(), file));
     let last = plan.root_files.iter().map(|(path, file)| (path.to_string(), file)).chain(last);
-    stage.gather(last.collect(), &mut cache, &mut Vec::new())?;
-    (report.written, report.removed) = stage.publish(previous.stale(&plan, out), &mut cache)?;
-    cache.save();
+    stage.gather(last.collect(), &mut Vec::new())?;
+    (report.written, report.removed) = stage.publish(previous.stale(&plan, out))?;
+
     Ok(report)
 }
 
@@ -160,8 +168,7 @@ type Batch<'a> = Vec<(String, &'a CopyFile)>;
 impl Plan {
     fn new(project: &Project, source: &Path, options: &BuildOptions) -> Result<Self, Error> {
         let name = project.catalog.name(source);
-        let (mut trees, mut listed) = (Vec::new(), Vec::new());
-        for plugin in &project.plugins {
+        let laid_out = parallel::map_each(&project.plugins, |plugin| {
             let hosts = plugin.hosts_among(&options.hosts);
             if let (true, true, Some(&host)) =
                 (hosts.is_empty(), project.is_single(), options.hosts.first())
@@ -172,9 +179,10 @@ impl Plan {
                 true => FOLDER.to_owned(),
                 false => format!("{FOLDER}/{}", plugin.spec.name),
             };
-            listed.push(Listed::of(plugin, &hosts, format!("./{folder}")));
-            trees.push(artifact::lay_out(plugin, &hosts, &name, folder)?);
-        }
+            let listed = Listed::of(plugin, &hosts, format!("./{folder}"));
+            Ok((artifact::lay_out(plugin, &hosts, &name, folder)?, listed))
+        });
+        let (mut trees, listed): (Vec<_>, Vec<_>) = laid_out?.into_iter().unzip();
         let only =
             project.plugins.first().filter(|_| project.is_single()).map(|plugin| &plugin.spec);
         let description = project.catalog.description.clone().or_else(|| only?.description.clone());
@@ -208,14 +216,14 @@ impl Plan {
         let files =
             self.trees.iter().flat_map(|tree| tree.files.iter().map(move |file| (tree, file)));
         files
-            .map(|(tree, (path, planned))| (format!("{}/{path}", tree.folder), &planned.file))
+            .map(|(tree, (path, planned))| ([&tree.folder, "/", path].concat(), &planned.file))
             .collect()
     }
 
     /// Each tree's manifest, once `measure` has found the hash and size of every file.
     fn manifests(
         &self,
-        measure: impl FnOnce(Batch) -> Result<Vec<cache::Measure>, Error>,
+        measure: impl FnOnce(Batch) -> Result<Vec<Measure>, Error>,
     ) -> Result<Vec<(String, CopyFile)>, Error> {
         let mut measures = measure(self.files())?.into_iter();
         let manifest = |tree: &Tree| {

@@ -5,23 +5,22 @@
 
 use std::{
     fs::Metadata,
-    io::{self, Read, Write},
-    path::{Path, PathBuf},
+    io::{self, Write},
+    path::Path,
     sync::{Mutex, OnceLock},
-    time::{Duration, SystemTime},
+    time::Duration,
 };
 
+use gbot_files::{Hashed, Moment, Stamp, parallel};
 use tempfile::TempDir;
 
 use super::{
     Batch,
-    cache::{Cache, Measure, Stamp},
+    hashes::{Hashes, Learnt, Measure},
 };
 use crate::{
-    Content, CopyFile, Diagnostic, Digest, Error, Hasher,
+    Content, CopyFile, Diagnostic, Error,
     artifact::{FOLDER, STAGE_PREFIX},
-    check::{self, SCANNED_BYTES},
-    parallel,
     tree::{Files, is_executable},
 };
 
@@ -31,18 +30,8 @@ pub(super) struct Stage<'a> {
     is_new: bool,
     folder: OnceLock<TempDir>,
     creating: Mutex<()>,
-    started: SystemTime,
-    staged: Vec<(String, Option<(Stamp, Digest)>)>,
-}
-
-/// What one thread learns as it goes.
-#[derive(Default)]
-struct Worker {
-    buffer: Vec<u8>,
-    last_folder: PathBuf,
-    staged: Vec<(String, Option<(Stamp, Digest)>)>,
-    hashes: Vec<(Stamp, Digest)>,
-    found: Vec<Diagnostic>,
+    hashes: Hashes,
+    staged: Vec<(String, Hashed)>,
 }
 
 fn create(path: &Path, executable: bool) -> io::Result<fs_err::File> {
@@ -68,32 +57,10 @@ fn sweep(out: &Path) {
     }
 }
 
-/// Hashes `source` while it writes it to `sink`, and checks how it begins.
-pub(super) fn transfer(
-    source: &Path,
-    sink: &mut impl Write,
-    buffer: &mut Vec<u8>,
-) -> io::Result<(Measure, Vec<Diagnostic>)> {
-    let mut file = fs_err::File::open(source)?;
-    let (mut hasher, mut size, mut found) = (Hasher::default(), 0, None);
-    buffer.reserve(SCANNED_BYTES.saturating_sub(buffer.len()));
-    loop {
-        buffer.clear();
-        file.file_mut().take(SCANNED_BYTES as u64).read_to_end(buffer)?;
-        let found = found.get_or_insert_with(|| check::content(source, buffer));
-        hasher.update(buffer);
-        sink.write_all(buffer)?;
-        size += buffer.len() as u64;
-        if buffer.len() < SCANNED_BYTES {
-            return Ok((Measure { digest: hasher.finish(), size }, std::mem::take(found)));
-        }
-    }
-}
-
 impl<'a> Stage<'a> {
-    pub fn new(out: &'a Path, is_new: bool) -> Self {
+    pub fn new(out: &'a Path, is_new: bool, hashes: Hashes) -> Self {
         let (folder, creating, staged) = Default::default();
-        Self { out, is_new, folder, creating, started: SystemTime::now(), staged }
+        Self { out, is_new, folder, creating, hashes, staged }
     }
 
     fn folder(&self) -> io::Result<&Path> {
@@ -111,36 +78,40 @@ impl<'a> Stage<'a> {
     pub fn gather(
         &mut self,
         files: Batch,
-        cache: &mut Cache,
         found: &mut Vec<Diagnostic>,
     ) -> Result<Vec<Measure>, Error> {
-        let (measures, workers) = parallel::map(&files, |worker: &mut Worker, (path, file)| {
-            let measure = match self.unchanged(worker, path, file, cache)? {
-                Some(measure) => measure,
-                None => self.copy(worker, path, file)?,
-            };
-            if file.digest.is_some_and(|promised| promised != measure.digest) {
-                return Err(Error::refused(
-                    &self.out.join(path),
-                    "has changed since it was built; delete it",
-                ));
+        let mut measures = Vec::with_capacity(files.len());
+        // In batches, so that what is learnt of each file is not held for all at once.
+        for batch in files.chunks(4096) {
+            let outcomes = parallel::map(batch, |(path, file)| {
+                let mut learnt = Learnt::default();
+                let (measure, staged) = match self.unchanged(path, file, &mut learnt)? {
+                    Some(measure) => (measure, None),
+                    None => self.copy(path, file, &mut learnt)?,
+                };
+                if file.digest.is_some_and(|promised| promised != measure.digest) {
+                    return Err(Error::refused(
+                        &self.out.join(path),
+                        "has changed since it was built; delete it",
+                    ));
+                }
+                Ok((measure, staged, learnt))
+            })?;
+            for ((path, _), (measure, staged, learnt)) in batch.iter().zip(outcomes) {
+                self.staged.extend(staged.map(|hashed| (path.clone(), hashed)));
+                self.hashes.keep(learnt.source.into_iter().chain(learnt.target));
+                found.extend(learnt.found);
+                measures.push(measure);
             }
-            Ok(measure)
-        });
-        for mut worker in workers {
-            self.staged.append(&mut worker.staged);
-            found.append(&mut worker.found);
-            cache.keep(worker.hashes);
         }
-        measures.into_iter().collect()
+        Ok(measures)
     }
 
     fn unchanged(
         &self,
-        worker: &mut Worker,
         path: &str,
         file: &CopyFile,
-        cache: &Cache,
+        learnt: &mut Learnt,
     ) -> io::Result<Option<Measure>> {
         if self.is_new && path.starts_with(FOLDER) {
             return Ok(None);
@@ -153,78 +124,38 @@ impl<'a> Stage<'a> {
         else {
             return Ok(None);
         };
-        let digest = match &file.content {
-            Content::Bytes(bytes) if bytes.len() as u64 == found.len() => Digest::of(bytes),
-            Content::Bytes(_) => return Ok(None),
-            Content::File(source) => match fs_err::metadata(source)? {
-                metadata if metadata.len() == found.len() => {
-                    self.digest(worker, source, &metadata, cache, true)?
-                }
-                _ => return Ok(None),
-            },
-        };
-        let is_same = self.digest(worker, &target, &found, cache, false)? == digest;
-        Ok(is_same.then_some(Measure { digest, size: found.len() }))
-    }
-
-    fn digest(
-        &self,
-        worker: &mut Worker,
-        path: &Path,
-        metadata: &Metadata,
-        cache: &Cache,
-        is_source: bool,
-    ) -> io::Result<Digest> {
-        let stamp = Stamp::of(metadata);
-        if let Some((stamp, digest)) = stamp.and_then(|stamp| Some((stamp, cache.get(stamp)?))) {
-            worker.hashes.push((stamp, digest));
-            return Ok(digest);
+        if file.stamp.is_some_and(|stamp| {
+            matches!(file.content, Content::File(_)) && stamp.size() != found.len()
+        }) {
+            return Ok(None);
         }
-        let (measure, found) = transfer(path, &mut io::sink(), &mut worker.buffer)?;
-        self.learn(worker, stamp, measure.digest, if is_source { found } else { Vec::new() });
-        Ok(measure.digest)
+        let wanted = self.hashes.of_source(file, learnt)?;
+        let is_same = wanted.size == found.len()
+            && self.hashes.of_target(&target, &found, learnt)? == wanted.digest;
+        Ok(is_same.then_some(wanted))
     }
 
-    /// A file with findings is read every time, so that they are reported every time.
-    fn learn(
+    fn copy(
         &self,
-        worker: &mut Worker,
-        stamp: Option<Stamp>,
-        digest: Digest,
-        found: Vec<Diagnostic>,
-    ) {
-        let stamp = stamp.filter(|stamp| found.is_empty() && stamp.is_settled(self.started));
-        worker.hashes.extend(stamp.map(|stamp| (stamp, digest)));
-        worker.found.extend(found);
-    }
-
-    fn copy(&self, worker: &mut Worker, path: &str, file: &CopyFile) -> io::Result<Measure> {
+        path: &str,
+        file: &CopyFile,
+        learnt: &mut Learnt,
+    ) -> io::Result<(Measure, Option<Hashed>)> {
         let target = self.folder()?.join(path);
-        if let Some(parent) = target.parent().filter(|parent| *parent != worker.last_folder) {
-            fs_err::create_dir_all(parent)?;
-            parent.clone_into(&mut worker.last_folder);
-        }
-        let mut sink = create(&target, file.executable)?;
+        let mut sink = create(&target, file.executable).or_else(|_| {
+            fs_err::create_dir_all(target.parent().unwrap_or(&target))?;
+            create(&target, file.executable)
+        })?;
         let measure = match &file.content {
-            Content::Bytes(bytes) => {
-                sink.write_all(bytes)?;
-                Measure { digest: Digest::of(bytes), size: bytes.len() as u64 }
-            }
-            Content::File(source) => {
-                let stamp = Stamp::of(&fs_err::metadata(source)?);
-                let (measure, found) = transfer(source, &mut sink, &mut worker.buffer)?;
-                self.learn(worker, stamp, measure.digest, found);
-                measure
-            }
+            Content::Bytes(bytes) => sink.write_all(bytes).map(|()| Measure::of(bytes))?,
+            Content::File(source) => self.hashes.transfer(source, file.stamp, &mut sink, learnt)?,
         };
-        let stamp = Stamp::of(&sink.metadata()?);
-        worker.staged.push((path.to_owned(), stamp.map(|stamp| (stamp, measure.digest))));
-        Ok(measure)
+        Ok((measure, Some(Hashed { digest: measure.digest, stamp: Stamp::of(&sink.metadata()?) })))
     }
 
     /// Removes `stale` and moves the staged files into place, in the order of their batches.
     /// Returns how many were written and removed.
-    pub fn publish(self, stale: Vec<String>, cache: &mut Cache) -> Result<(usize, usize), Error> {
+    pub fn publish(mut self, stale: Vec<String>) -> Result<(usize, usize), Error> {
         let mut removed = 0;
         for path in stale
             .iter()
@@ -238,17 +169,15 @@ impl<'a> Stage<'a> {
             let mut above = path.ancestors().skip(1).take_while(|folder| *folder != self.out);
             above.find(|folder| std::fs::remove_dir(folder).is_err());
         }
-        let Some(stage) = self.folder.get().map(TempDir::path) else { return Ok((0, removed)) };
+        let stage = self.folder.get().map_or(self.out, TempDir::path);
         if self.is_new {
             let _ = std::fs::remove_dir(self.out.join(FOLDER));
             fs_err::rename(stage.join(FOLDER), self.out.join(FOLDER))?;
-            let now = SystemTime::now();
-            cache.keep(
-                self.staged
-                    .iter()
-                    .filter_map(|(_, hash)| *hash)
-                    .filter(|(stamp, _)| stamp.is_settled(now)),
-            );
+            // The files keep their stamps, and nobody could change them before this moment.
+            let now = Moment::just_past();
+            let is_settled =
+                |file: &Hashed| file.stamp.is_some_and(|stamp| stamp.is_older_than(now));
+            self.hashes.keep(self.staged.iter().map(|(_, file)| *file).filter(is_settled));
         }
         for (path, _) in
             self.staged.iter().filter(|(path, _)| !(self.is_new && path.starts_with(FOLDER)))
@@ -258,6 +187,7 @@ impl<'a> Stage<'a> {
             fs_err::create_dir_all(target.parent().unwrap_or(self.out))?;
             fs_err::rename(stage.join(path), target)?;
         }
+        self.hashes.save();
         Ok((self.staged.len(), removed))
     }
 
@@ -282,8 +212,8 @@ pub(crate) fn write_new_folder(dir: &Path, files: &Files) -> Result<(), Error> {
     {
         return Err(Error::refused(dir, "is not empty; name a new folder"));
     }
-    let (mut stage, mut cache) = (Stage::new(dir, false), Cache::default());
+    let mut stage = Stage::new(dir, false, Hashes::begin(None, dir));
     let batch = files.iter().map(|(path, file)| (path.to_string(), file)).collect();
-    stage.gather(batch, &mut cache, &mut Vec::new())?;
-    stage.publish(Vec::new(), &mut cache).map(drop)
+    stage.gather(batch, &mut Vec::new())?;
+    stage.publish(Vec::new()).map(drop)
 }

@@ -1,6 +1,12 @@
 //! What a file's bytes give away: a secret, or a script that no shell will run.
 
-use std::{collections::HashSet, path::Path, sync::LazyLock};
+use std::{
+    cell::RefCell,
+    collections::HashSet,
+    io::{self, Read},
+    path::Path,
+    sync::LazyLock,
+};
 
 use aho_corasick::{AhoCorasick, MatchKind};
 
@@ -40,8 +46,22 @@ static PREFIXES: LazyLock<AhoCorasick> = LazyLock::new(|| {
         .expect("the prefixes are few and short")
 });
 
+/// Reads and checks how `file` begins, and hands those bytes to `also`.
+pub(crate) fn scan(
+    file: &mut fs_err::File,
+    also: impl FnOnce(&[u8]) -> io::Result<()>,
+) -> io::Result<Vec<Diagnostic>> {
+    thread_local!(static BUFFER: RefCell<Vec<u8>> = RefCell::new(Vec::with_capacity(SCANNED_BYTES)));
+    BUFFER.with_borrow_mut(|buffer| {
+        buffer.clear();
+        file.file_mut().take(SCANNED_BYTES as u64).read_to_end(buffer)?;
+        also(buffer)?;
+        Ok(content(file.path(), buffer))
+    })
+}
+
 /// `bytes` is how the file at `path` begins. No message repeats a secret.
-pub(crate) fn content(path: &Path, bytes: &[u8]) -> Vec<Diagnostic> {
+pub(super) fn content(path: &Path, bytes: &[u8]) -> Vec<Diagnostic> {
     let mut found = Vec::new();
     if bytes[..bytes.len().min(1024)].contains(&0) {
         return found;

@@ -4,17 +4,17 @@ mod content;
 mod docs;
 mod runnables;
 
-use std::{collections::BTreeMap, fmt, io::Read, path::Path};
+use std::{collections::BTreeMap, convert::Infallible, fmt, path::Path};
 
+use gbot_files::parallel;
 use serde::Serialize;
 
 pub(crate) use self::{
-    content::{SCANNED_BYTES, content},
+    content::{SCANNED_BYTES, scan},
     runnables::runnables,
 };
 use crate::{
-    Content, Diagnostic, Error, Severity, Table, parallel, plugin::Plugin, project::Project,
-    render, tree,
+    Content, Diagnostic, Error, Severity, Table, plugin::Plugin, project::Project, render, tree,
 };
 
 /// Warnings of a build that works around the fault. The source still has it.
@@ -94,7 +94,7 @@ pub fn check(dir: &Path) -> Result<CheckReport, Error> {
 /// The checks that need no more than has been read to render the plugin.
 pub(crate) fn structure(plugin: &Plugin) -> Vec<Diagnostic> {
     let texts = plugin.manifests.iter().chain(plugin.docs.iter().map(|doc| &doc.source));
-    let secrets = texts.flat_map(|text| content(&text.path, text.text.as_bytes()));
+    let secrets = texts.flat_map(|text| content::content(&text.path, text.text.as_bytes()));
     secrets.chain(runnables(plugin)).chain(docs::front_matter(plugin)).collect()
 }
 
@@ -103,14 +103,11 @@ fn contents(plugin: &Plugin) -> Vec<Diagnostic> {
     let paths: Vec<_> = files
         .filter_map(|file| if let Content::File(path) = &file.content { Some(path) } else { None })
         .collect();
-    let (found, _) = parallel::map(&paths, |buffer: &mut Vec<u8>, path| {
-        buffer.clear();
-        match fs_err::File::open(path)
-            .and_then(|file| file.take(SCANNED_BYTES as u64).read_to_end(buffer))
-        {
-            Ok(_) => content(path, buffer),
-            Err(error) => Error::from(error).into_diagnostics(path),
-        }
+    let Ok(found) = parallel::map(&paths, |path| {
+        let scanned = fs_err::File::open(path).and_then(|mut file| scan(&mut file, |_| Ok(())));
+        Ok::<_, Infallible>(
+            scanned.unwrap_or_else(|error| Error::from(error).into_diagnostics(path)),
+        )
     });
     found.concat()
 }

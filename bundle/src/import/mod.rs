@@ -114,7 +114,7 @@ pub(crate) fn read(dir: &Path, boundary: &Path, listed: Option<&Listing>) -> Res
         }
         manifest.extend(entry.get("name").map(|name| ("name".into(), name.clone())));
     }
-    let listing = tree::list(dir, boundary, &|path| path == spec::FILE)?;
+    let listing = crate::walk::source(dir, boundary, &|path| path == spec::FILE)?;
     let mut spec = Spec { imported_from: Some(origin), ..Spec::default() };
     if let Some(Listing { host, mut entry }) = listed.cloned() {
         entry.retain(|key, _| {

@@ -106,7 +106,7 @@ fn hooks_that_a_manifest_names_at_the_default_path_run_once() {
 #[test]
 fn names_that_some_disk_cannot_hold_are_reported() {
     let folder = Folder::source("").with("a:b.txt", "");
-    assert_has(&folder.copy(Host::Claude).verdict("a:b.txt"), "lost: its path has");
+    assert_has(&folder.copy(Host::Claude).verdict("a:b.txt"), "lost: the path has");
     let folder = folder.with("Docs/a", "").with("docs/b", "");
     // On a disk that ignores case the two folders are one already.
     if !folder.path("docs/a").exists() {

@@ -299,7 +299,10 @@ fn target(home: &Path, version: u8) -> Target {
     let file = |(path, text): (String, String)| {
         let (executable, is_manifest) = (path == "bin/run", path == MANIFEST);
         let content = Content::Bytes(text.into_bytes().into());
-        (path.parse().unwrap(), CopyFile { content, executable, digest: None, is_manifest })
+        (
+            path.parse().unwrap(),
+            CopyFile { content, executable, digest: None, stamp: None, is_manifest },
+        )
     };
     let source = Provenance { source: Source::BuiltIn, entry: "demo".into(), commit: None };
     Target {

@@ -1,9 +1,9 @@
 //! Everything that an install will do, settled before it does any of it.
 
-use std::{collections::BTreeMap, fs, path::Path};
+use std::{collections::BTreeMap, path::Path};
 
 use gbot_bundle::{Content, CopyFile, Digest, RelPath};
-use gbot_files::{Hashed, Stamp, parallel};
+use gbot_files::{Hashed, parallel};
 
 use super::{Course, InstallOptions, Target};
 use crate::{
@@ -240,10 +240,7 @@ fn hash_source(session: &Session, file: &CopyFile) -> Result<Hashed> {
         Content::Bytes(bytes) => {
             Ok(Hashed { digest: file.digest.unwrap_or_else(|| Digest::of(bytes)), stamp: None })
         }
-        Content::File(source) => {
-            let stamp = Stamp::of(&fs::metadata(source).at("read", source)?);
-            session.stamps.hash(source, stamp).at("read", source)
-        }
+        Content::File(source) => session.stamps.hash(source, file.stamp).at("read", source),
     }
 }
 
