@@ -42,7 +42,7 @@ pub enum Fate {
     Purge,
     /// Another install carries it on, so only our marker goes.
     HandOver {
-        wanted_gone: bool,
+        has_data: bool,
     },
     Keep(KeptReason),
 }
@@ -88,10 +88,8 @@ impl<'a> Hold<'a> {
             disk.make_folder(&draft.join(MARKERS), 0o700)?;
             made.push(draft.clone());
             self.write_marker(disk, &draft, made)?;
-            match disk.rename(&draft, path) {
-                Err(_) if paths::exists(path)? => self.sweep(disk)?,
-                renamed => return renamed.and_then(|()| disk.sync(&[paths::parent(path)])),
-            }
+            disk.rename(&draft, path)?;
+            return disk.sync(&[paths::parent(path)]);
         }
         if self.others()?.iter().any(|(_, marker)| self.agrees(marker)) && !self.is_marked() {
             self.write_marker(disk, path, Vec::new())?;
@@ -117,7 +115,7 @@ impl<'a> Hold<'a> {
             (true, _) if purge && has_data && holds_another_plugin(cx, plugin, path, leaving)? => {
                 Fate::Keep(KeptReason::InUse)
             }
-            (true, true) if purge || !has_data => Fate::HandOver { wanted_gone: has_data },
+            (true, true) if purge || !has_data => Fate::HandOver { has_data },
             (false, _) => Fate::Keep(KeptReason::NotOurs),
             (true, false) if !has_data => {
                 let others = others.into_iter().map(|(file, _)| file);
@@ -137,9 +135,9 @@ impl<'a> Hold<'a> {
                 steps.extend([path.join(MARKERS), path].map(|path| Step::RemoveFolder { path }));
             }
             Fate::Purge => steps.push(Step::Purge { path }),
-            Fate::HandOver { wanted_gone } => {
+            Fate::HandOver { has_data } => {
                 steps.push(Step::Remove { path: self.marker_in(&path) });
-                kept.extend(wanted_gone.then_some(Kept { path, reason: KeptReason::InUse }));
+                kept.extend(has_data.then_some(Kept { path, reason: KeptReason::InUse }));
             }
             &Fate::Keep(reason) => kept.push(Kept { path: self.folder.path.clone(), reason }),
         }
@@ -161,14 +159,7 @@ impl<'a> Hold<'a> {
             // One rename ends our claim, so a kill cannot leave half a folder without its proof.
             Fate::Prune(_) => disk.rename(path, &self.aside("making"))?,
             Fate::Purge => disk.rename(path, &self.aside("purging"))?,
-            &Fate::HandOver { wanted_gone } => {
-                disk.remove_file(&self.marker_in(path))?;
-                // The other install may have let go at the same moment, for the same reason.
-                if !self.others()?.is_empty() || !paths::exists(&path.join(MARKERS))? {
-                    return Ok(());
-                }
-                disk.rename(path, &self.aside(if wanted_gone { "purging" } else { "making" }))?;
-            }
+            Fate::HandOver { .. } => return disk.remove_file(&self.marker_in(path)),
             Fate::Keep(_) => return Ok(()),
             Fate::Absent => {}
         }

@@ -9,7 +9,13 @@ use gbot_bundle::Digest;
 use gbot_files::{Moment, Stamps, parallel};
 
 use crate::{
-    Context, error::Result, host::Listing, lock::Lock, paths, receipt::Receipt, site::Site,
+    Context,
+    error::Result,
+    host::Listing,
+    lock::{LOCK, Lock},
+    paths,
+    receipt::{DataFolder, Receipt},
+    site::Site,
 };
 
 pub struct Session<'a> {
@@ -24,6 +30,11 @@ pub struct Session<'a> {
 impl<'a> Session<'a> {
     pub fn open(cx: &'a Context, site: &'a Site, only_looks: bool) -> Result<Self> {
         let lock = (!only_looks).then(|| Lock::take(cx, &site.host_root)).transpose()?;
+        if lock.is_some() && cx.home.join(LOCK).exists() && site.host_root != paths::real(&cx.home)
+        {
+            // A run may have died holding it; this removes the file.
+            Lock::take(cx, &cx.home)?;
+        }
         let now = lock.as_ref().map_or(Moment::default(), |lock| lock.taken);
         let (receipt, stamps) =
             parallel::join(|| Receipt::of(site), || Stamps::load(&site.stamps(), now));
@@ -32,6 +43,15 @@ impl<'a> Session<'a> {
 
     pub fn listing<'b>(&'b self, receipt: &'b Receipt) -> Listing<'b> {
         Listing { cx: self.cx, site: self.site, receipt, lock: self.lock.as_ref() }
+    }
+
+    /// Installs in other hosts share a data folder, and the lock of this host does not hold them.
+    pub fn lock_data(&self, folders: &[DataFolder]) -> Result<Option<Lock>> {
+        let is_shared = |folder: &DataFolder| !folder.real_path.starts_with(&self.site.host_root);
+        let is_needed = self.lock.is_some()
+            && folders.iter().any(is_shared)
+            && self.site.host_root != paths::real(&self.cx.home);
+        is_needed.then(|| Lock::take(self.cx, &self.cx.home)).transpose()
     }
 
     pub fn follows_a_dead_run(&self) -> bool {

@@ -35,11 +35,13 @@ impl<'a> Claimed<'a> {
     /// Manifests come after the files they name, and outgoing files go after the old manifests.
     pub fn place(self) -> Result<Placed<'a>> {
         let plan = self.0.plan;
+        let data_lock = plan.session.lock_data(&plan.data)?;
         for folder in
             plan.data.iter().filter(|folder| paths::real(&folder.path) == folder.real_path)
         {
             Hold::new(plan.session.site, folder).take(&plan.session.cx.disk)?;
         }
+        drop(data_lock);
         if plan.needs_room {
             self.remove_outgoing()?;
         }

@@ -51,6 +51,7 @@ pub(crate) fn remove(
     };
     let mut report = Report::new(session.site, Outcome::Uninstalled);
     report.version = receipt.version().map(str::to_owned);
+    let _data_lock = session.lock_data(&receipt.data)?;
     let release = Release::plan(session, receipt, options, &mut report.notes)?;
     let removal = release
         .staying
