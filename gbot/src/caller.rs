@@ -76,6 +76,7 @@ impl Context {
                 agents => format!("a shell command under {agents}"),
             },
             Some(client) => {
+                let codex = codex.filter(|_| client.starts_with("codex"));
                 let known = if client == "claude-code" { claude() } else { codex };
                 let agent = known.unwrap_or_else(|| format!("the MCP client \"{}\"", tame(client)));
                 format!("{agent}, an agent and not your user")

@@ -53,3 +53,12 @@ fn codex_and_claude_ask_each_other() {
         assert!(desk.model.heard("gbot by Claude Code session \"review\", an agent"));
     });
 }
+
+#[test]
+fn each_command_in_the_skill_is_well_formed() {
+    let skill = include_str!("../../../../plugin/skills/talk-to-live-agents/SKILL.md");
+    let (desk, lines) = (Desk::new(), skill.lines().filter_map(|line| line.strip_prefix("gbot ")));
+    let exits = Vec::from_iter(lines.map(|line| desk.run(line).code));
+    // With no agent running, only the list of sessions can succeed. Bad usage would be 2.
+    assert_eq!(exits, [1, 1, 0, 1].map(Some));
+}
