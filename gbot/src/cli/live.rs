@@ -13,6 +13,7 @@ use crate::{
 };
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Codex {
     /// Check that the Codex daemon answers
     Status,
@@ -60,6 +61,7 @@ pub enum DesktopShim {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Claude {
     /// List the running sessions and channels
     List,
