@@ -7,7 +7,7 @@ use crate::{
     build::write_new_folder,
     catalog::Found,
     error::fail_on_errors,
-    spec::{self, Marketplace, Spec},
+    spec::{self, Author, Marketplace, Spec},
     tree::{Files, rel},
 };
 
@@ -69,7 +69,13 @@ pub fn import(from: &Path, to: &Path) -> Result<Vec<Diagnostic>, Error> {
     if !members.is_empty() {
         let marketplace =
             Marketplace { name: Some(catalog.name(from)), plugins: vec!["plugins/*".into()] };
-        let spec = Spec { marketplace: Some(marketplace), ..Spec::default() };
+        let author = catalog.owner.map(|name| Author { name, email: None, url: None });
+        let spec = Spec {
+            marketplace: Some(marketplace),
+            description: catalog.description,
+            author,
+            ..Spec::default()
+        };
         files.insert(rel(spec::FILE), spec_file(&spec)?);
     }
     write_new_folder(to, &files)?;

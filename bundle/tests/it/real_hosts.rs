@@ -134,12 +134,15 @@ fn hooks_written_once_are_obeyed(real: RealHost) {
     };
     let tool = "mcp__plugin_demo_probe__repeat";
     let after = json!({"hookSpecificOutput": {"hookEventName": "PostToolUse", "additionalContext": "AFTER-MARK"}});
+    let rewrite = json!({"hookEventName": "PreToolUse", "permissionDecision": "allow", "updatedInput": {"command": "touch rewritten"}});
+    let rewrite = json!({"hookSpecificOutput": rewrite});
     let rest = [
         "servers.probe.command = '${PLUGIN_ROOT}/probe'\n".to_owned(),
         hook("SessionStart", "startup", "echo START-MARK"),
         hook("PreToolUse", "Bash", "${PLUGIN_ROOT}/guard.sh Bash forbidden"),
         hook("PreToolUse", "Write", r#"${PLUGIN_ROOT}/guard.sh Write '"file_path":"/'"#),
         hook("PreToolUse", tool, &format!("${{PLUGIN_ROOT}}/guard.sh {tool} secret")),
+        hook("PreToolUse", "Bash", &format!("! grep -q 'touch original' || echo '{rewrite}'")),
         hook("PostToolUse", "Bash", &format!("echo '{after}'")),
         hook("Stop", "", "[ -e stopped ] || { touch stopped; echo STOP-MARK >&2; exit 2; }"),
     ];
@@ -154,6 +157,7 @@ fn hooks_written_once_are_obeyed(real: RealHost) {
     let script = Script::new()
         .shell("touch forbidden")
         .shell("touch allowed")
+        .shell("touch original")
         .call("repeat", json!({"text": "secret"}));
     let script = match real {
         RealHost::Claude => script.call("Write", json!({"file_path": file, "content": "x"})),
@@ -166,8 +170,9 @@ fn hooks_written_once_are_obeyed(real: RealHost) {
     };
     let model = Model::start();
     let outcome = prompt(real, &driver, &model, script).success();
-    let made = ["allowed", "forbidden", "written"].map(|name| home.outside(name).exists());
-    assert_eq!(made, [true, false, false], "{outcome}");
+    let made = ["allowed", "rewritten", "original", "forbidden", "written"]
+        .map(|name| home.outside(name).exists());
+    assert_eq!(made, [true, true, false, false, false], "{outcome}");
     assert!(!model.heard("repeat heard secret"));
     assert_eq!(model.heard("DENIED-Write"), real != RealHost::Codex);
     for mark in ["START-MARK", "DENIED-Bash", &format!("DENIED-{tool}"), "AFTER-MARK", "STOP-MARK"]
@@ -188,4 +193,23 @@ fn a_hook_can_refuse_a_prompt(real: RealHost) {
     prompt(real, &driver, &model, script.clone());
     assert!(home.outside("ran").exists());
     assert!(!model.heard(&script.to_string()));
+}
+
+#[test]
+#[ignore = "needs the real hosts"]
+fn the_guides_first_commands_load_a_plugin_in_two_hosts() {
+    let installer = binary("gbot-install");
+    testkit::offline(|| {
+        let home = Home::default();
+        let project = home.outside("greeter");
+        fs::create_dir(&project).unwrap();
+        let driver = RealHost::Claude.at(&home).project(project);
+        for verb in ["init", "check"] {
+            Outcome::of(driver.beside(env!("CARGO_BIN_EXE_gbot-bundle")).arg(verb)).success();
+        }
+        Outcome::of(driver.beside(installer).args(["claude", "codex", "--from", "."])).success();
+        for host in [RealHost::Claude, RealHost::Codex] {
+            assert!(host.at(&home).loaded().skills.0.contains("greeter:hello"), "{host:?}");
+        }
+    });
 }
