@@ -145,9 +145,20 @@ impl<'a> Attempt<'a> {
             Operation::Update | Operation::Uninstall if !self.contender.maintains_its_copy() => {}
             Operation::Uninstall => ensure!(found("/*/*/*").is_err(), "files remain"),
             _ => {
-                // A tool may rewrite the front matter of a skill, and add files of its own.
+                // A tool may rewrite a skill's front matter, add hidden files, and turn agents
+                // and commands into skills.
                 let mut diff = Command::new("diff");
-                diff.args(["-rq", "-x", "SKILL.md", "-x", ".*"]);
+                diff.args([
+                    "-rq",
+                    "-x",
+                    "SKILL.md",
+                    "-x",
+                    ".*",
+                    "-x",
+                    "agent-*",
+                    "-x",
+                    "command-*",
+                ]);
                 let output = diff.arg(self.source.join("skills")).arg(found("")?).output()?;
                 let differences = String::from_utf8_lossy(&output.stdout);
                 ensure!(
