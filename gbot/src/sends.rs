@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use gbot_grok::{Bot, Delivery, Kind, Profile, Via};
+use gbot_grok::{Bot, Delivery, Kind, Profile, TurnState, Via};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -32,6 +32,9 @@ pub struct Sent {
     pub sent_at_ms: u64,
     pub delivery: Delivery,
     pub refusal: Option<(Reason, String)>,
+    /// How its turn ended, once seen: the bot shows only the outcome of its latest turn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ended: Option<TurnState>,
     /// The target as the caller wrote it.
     pub target_reference: String,
     pub target_id: String,
@@ -51,6 +54,7 @@ impl Sent {
             sent_at_ms,
             delivery: Delivery::Unknown,
             refusal: None,
+            ended: None,
             target_reference: bot.id.clone(),
             target_id: bot.id.clone(),
             target_name: bot.name().to_owned(),
@@ -112,7 +116,10 @@ impl Journal {
         self.0.read_to_end(&mut bytes)?;
         let mut lines = bytes.rsplit(|&byte| byte == b'\n');
         let Some(line) = lines.find_map(|line| serde_json::from_slice::<Value>(line).ok()) else {
-            return Ok(None);
+            // A torn first line means that nothing was sent. A whole line that is damaged does not.
+            let why = format!("{} is damaged", self.0.path().display());
+            let damaged = Reason::Storage.error(why).hint("check the chat, then remove that file");
+            return if bytes.contains(&b'\n') { Err(damaged) } else { Ok(None) };
         };
         let sent = Sent::deserialize(line).ok().filter(|sent| sent.version == FORMAT);
         sent.map(Some).ok_or_else(|| self.unreadable())

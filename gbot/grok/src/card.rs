@@ -5,7 +5,12 @@ use std::{collections::BTreeMap, fmt};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Entry, secrets::mask_patterns, text, wire::json::Lenient};
+use crate::{
+    Entry,
+    secrets::{MASK, mask_patterns},
+    text,
+    wire::json::Lenient,
+};
 
 const FIELD_LIMIT: usize = 2048;
 const FIELDS: [&str; 9] = [
@@ -51,7 +56,8 @@ impl Card {
         let mut show = |value: &Value| {
             let whole = value.as_str().map_or_else(|| value.to_string(), text::spelled_out);
             let shown = text::head(&whole, FIELD_LIMIT);
-            truncated |= shown.len() < whole.len();
+            // What looks like a secret may be a word of the command, and nobody may accept that unseen.
+            truncated |= shown.len() < whole.len() || whole.contains(MASK);
             shown.to_owned()
         };
         let present = FIELDS.into_iter().filter(|name| body.flag(name) && body[name] != "");
@@ -98,7 +104,7 @@ impl fmt::Display for Card {
             write!(f, "\n  {name}: {}", value.replace('\n', "\n    "))?;
         }
         if self.truncated {
-            f.write_str("\n  (cut short; it can be accepted only in the app)")?;
+            f.write_str("\n  (not shown whole; it can be accepted only in the app)")?;
         }
         Ok(())
     }

@@ -10,21 +10,23 @@ use serde_json::Value;
 
 use crate::text;
 
-const MASK: &str = "[redacted]";
+pub const MASK: &str = "[redacted]";
 
 /// A shorter value, such as a header's `1`, is masked in errors only: it would garble a chat.
 const DISTINCTIVE: usize = 8;
 
-/// Each pattern keeps its first group. None runs past a space or a shell operator into further
-/// words, so masking cannot hide part of a command that awaits approval.
+/// Each pattern keeps its first group. None runs past a closing quote, a space or a shell operator.
 static PATTERNS: LazyLock<Regex> = LazyLock::new(|| {
     let value = r"[\w.~+/=%:-]+";
     let is = r#"\\?["']?[ \t]*[:=][ \t]*\\?["']?"#;
+    let name = r"(?:token|secret|password|passwd|verifier|(?:api|access|private)[_-]?key)";
     let patterns = [
+        format!(r#"((?:{name}[ \t]*=|--[\w-]*{name} +))(?:'[^']*'|"[^"]*")"#),
+        format!(r"(--[\w-]*{name} +|(?:^| )(?:-u|--user) +[\w.@-]+:)[^\s;&|-][^\s;&|]*"),
         format!(r"(cookie{is}){value}(?:; ?[\w.-]+={value})*"),
         format!(r"(authorization{is})(?:(?:bearer|basic) +)?{value}"),
         format!(r"(bearer +){value}"),
-        format!(r"((?:token|secret|password|passwd|verifier|api[_-]?key){is}){value}"),
+        format!(r"({name}{is}){value}"),
         r"(://)[\w.%-]+:[\w.~+=%-]+@".to_owned(),
         r"()\beyJ[\w-]+\.[\w-]+\.[\w-]*".to_owned(),
     ];
@@ -78,7 +80,7 @@ impl Secrets {
 
 /// Masks whatever looks like a credential.
 pub fn mask_patterns(text: &str) -> String {
-    PATTERNS.replace_all(text, format!("$1$2$3$4$5$6{MASK}")).into_owned()
+    PATTERNS.replace_all(text, format!("$1$2$3$4$5$6$7$8{MASK}")).into_owned()
 }
 
 #[cfg(test)]
@@ -92,6 +94,10 @@ mod tests {
             ("authorization: Basic dXNlcg== next", "authorization: [redacted] next"),
             (r#"{"gatewayToken":"abc","n":1}"#, r#"{"gatewayToken":"[redacted]","n":1}"#),
             ("API_KEY=abc&&reboot", "API_KEY=[redacted]&&reboot"),
+            ("login --password p@ss; ls", "login --password [redacted]; ls"),
+            ("curl -u me:p@ss x", "curl -u me:[redacted] x"),
+            ("AWS_SECRET_ACCESS_KEY=abc x", "AWS_SECRET_ACCESS_KEY=[redacted] x"),
+            ("PASSWORD='p@ss w0rd!' x", "PASSWORD=[redacted] x"),
             ("see eyJhbGc.eyJzdWI.c2ln now", "see [redacted] now"),
             ("the token expired", "the token expired"),
         ] {

@@ -5,7 +5,7 @@
 
 use std::time::{Duration, Instant};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     Bot, Card, Client, Entry, Error, Receipt, Tail,
@@ -20,7 +20,7 @@ const QUIET_WHILE_IDLE: Duration = Duration::from_secs(3);
 /// How often to ask after a message that has not appeared in the chat.
 const STATUS_INTERVAL: Duration = Duration::from_secs(2);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum TurnState {
     Completed,
@@ -134,6 +134,16 @@ impl Observed<'_> {
         self.activity.as_ref().is_some_and(|activity| !activity.is_running || activity.awaits_user)
     }
 
+    fn a_later_turn_has_settled(&self) -> bool {
+        let mut later = self.since_prompt().iter().skip(1).filter(|entry| entry.nonce().is_some());
+        self.last_settlement().is_some_and(|last| {
+            later.any(|prompt| {
+                prompt.nonce() == last.nonce.as_deref()
+                    || prompt.turn_id().is_some() && prompt.turn_id() == last.turn_id.as_deref()
+            })
+        })
+    }
+
     /// Remembers what a later poll may no longer show, and says whether the turn just settled.
     fn take_note(&mut self) -> bool {
         let prompt = self.since_prompt().first();
@@ -206,6 +216,9 @@ impl Observed<'_> {
             };
             return (self.prompt_was_seen || last.is_some())
                 .then_some((state, QUIET_AFTER_SETTLEMENT));
+        }
+        if last.is_none() && self.is_idle() && self.a_later_turn_has_settled() {
+            return Some((TurnState::Unknown, QUIET_WHILE_IDLE));
         }
         // Idleness alone proves nothing, since a turn takes a while to start.
         let state = if awaits_user { TurnState::WaitingForInput } else { TurnState::Idle };

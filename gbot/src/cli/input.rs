@@ -11,7 +11,7 @@ use crate::{Reason, Result, ops::send::MAX_MESSAGE_BYTES};
 
 pub fn message(words: &[String], attachments: &[PathBuf]) -> Result<String> {
     let mut message = match words {
-        [] if !attachments.is_empty() => String::new(),
+        [] if io::stdin().is_terminal() && !attachments.is_empty() => String::new(),
         [] if io::stdin().is_terminal() => {
             return Err(Reason::Usage.error("give the message as arguments, or pipe it in"));
         }
@@ -59,7 +59,11 @@ fn read_text(name: &str, source: impl Read) -> Result<String> {
         return Err(Reason::Usage.error(format!("{name} is over 1 MiB")));
     }
     match str::from_utf8(without_bom(&bytes)) {
-        Ok(text) if !text.contains('\0') => Ok(text.replace("\r\n", "\n").replace('\r', "\n")),
+        Ok(text) if !text.contains('\0') => {
+            // Where line ends are mixed, as in a diff, they are part of the content.
+            let is_all_crlf = text.matches('\n').count() == text.matches("\r\n").count();
+            Ok(if is_all_crlf { text.replace("\r\n", "\n") } else { text.to_owned() })
+        }
         _ => Err(Reason::Usage.error(format!("{name} is not UTF-8 text")).hint("save it as UTF-8")),
     }
 }

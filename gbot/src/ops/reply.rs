@@ -85,6 +85,10 @@ impl Outcome {
         let turn = waiter.and_then(|waiter| self.wait(context, &waiter));
         let Sent { message_id, target_id, target_name, target_kind, delivery, .. } = &self.sent;
         let name = text::one_line(target_name);
+        // Only a send that this machine has no record of lacks its time.
+        let target =
+            (self.sent.sent_at_ms == 0).then(|| format!(" --target {}", text::one_line(target_id)));
+        let verify = format!("gbot verify {message_id}{}", target.unwrap_or_default());
 
         let mut report = match &self.receipt.0 {
             Ok(answer) => Report::new(
@@ -94,14 +98,14 @@ impl Outcome {
             Err(error) if *delivery == Delivery::Unknown => error
                 .reason
                 .error(format!("delivery to {name} is unknown: {error}"))
-                .hint(format!("do not send it again; check with `gbot verify {message_id}`"))
+                .hint(format!("do not send it again; check with `{verify}`"))
                 .into(),
             Err(error) => {
                 error.reason.error(format!("not delivered to {name}: {error}")).certain().into()
             }
         };
         if let Some(turn) = turn.filter(|_| *delivery == Delivery::Accepted) {
-            add_turn(&mut report, &turn, message_id, context.reply_limit);
+            add_turn(&mut report, &turn, &verify, context.reply_limit);
         }
         let mut data = json!({
             "delivery": delivery,
@@ -136,7 +140,15 @@ impl Outcome {
         if self.sent.delivery == Delivery::Rejected {
             return None;
         }
-        let turn = turn.unwrap_or_else(|| waiter.wait(&bot, &id, at, progress));
+        let mut turn = turn.unwrap_or_else(|| waiter.wait(&bot, &id, at, progress));
+        match (turn.state, self.sent.ended) {
+            (TurnState::Idle | TurnState::Unknown, Some(ended)) => turn.state = ended,
+            (TurnState::Completed | TurnState::Failed | TurnState::Interrupted, None) => {
+                self.sent.ended = Some(turn.state);
+                self.learn(self.receipt.clone(), &mut Journal::all_of(context, &self.sent));
+            }
+            _ => {}
+        }
         if let Some(refusal) = turn.receipt.clone().filter(|receipt| receipt.0.is_err()) {
             // The service took its word back, so the journals must not go on saying "accepted".
             self.learn(refusal, &mut Journal::all_of(context, &self.sent));
@@ -146,11 +158,11 @@ impl Outcome {
     }
 }
 
-fn add_turn(report: &mut Report, turn: &Turn, message_id: &str, limit: usize) {
+fn add_turn(report: &mut Report, turn: &Turn, verify: &str, limit: usize) {
     let whole = joined(&turn.reply);
     let shown = text::head(&whole, limit);
     let truncated = turn.incomplete || shown.len() < whole.len();
-    let resume = format!("it was delivered; wait on with `gbot verify {message_id} --wait`");
+    let resume = format!("it was delivered; wait on with `{verify} --wait`");
     let mut notes = Vec::from_iter(match turn.state {
         TurnState::Completed if whole.is_empty() => {
             Some("the bot finished without a reply".to_owned())

@@ -42,6 +42,14 @@ pub fn verify(context: &Context, input: &VerifyInput) -> Result<Report> {
 fn recall(context: &Context, input: &VerifyInput) -> Result<Outcome> {
     let grok = context.service()?;
     match (Journal::find(context, &input.id)?, &input.target) {
+        (Some((_, sent)), Some(target))
+            if *target != sent.target_reference && grok.find(target)?.id != sent.target_id =>
+        {
+            let name = gbot_grok::text::one_line(&sent.target_name);
+            Err(Reason::NotFound
+                .error(format!("that message went to {name}, not to {target:?}"))
+                .hint("leave out the target"))
+        }
         (Some((mut journal, sent)), _) => Ok(Outcome::recall(grok, sent, Some(&mut journal))),
         (None, Some(target)) => {
             Ok(Outcome::recall(grok, Sent::new(&grok.find(target)?, input.id.clone(), 0), None))

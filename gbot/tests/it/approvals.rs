@@ -90,3 +90,14 @@ fn a_lost_answer_is_unknown_and_not_repeated() {
         assert_eq!(answers(&world), 1);
     });
 }
+
+#[test]
+fn a_command_that_is_masked_in_part_can_only_be_declined() {
+    on_both(|world| {
+        ask(&world, Script::new().approval("r1", "TOKEN= ./wipe.sh --all"));
+        assert_eq!(world.json("approvals list Writer")["approvals"][0]["truncated"], true);
+        world.run(&respond("e1", "r1", "accept")).exits(1);
+        assert_eq!(answers(&world), 0);
+        world.json(&respond("e1", "r1", "decline"));
+    });
+}

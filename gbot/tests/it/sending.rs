@@ -315,7 +315,9 @@ fn the_message_can_come_from_stdin_and_carry_text_files() {
     world.file("notes.md", "```sh\nls\n```\n");
     piped("send Researcher - --attach notes.md", b"See").success();
     let attached = "See\n\nFile notes.md:\n````\n```sh\nls\n```\n````";
-    assert_eq!(world.gateway.texts(), ["één\n\ntwo", attached]);
+    piped("send Researcher --attach notes.md", b"See").success();
+    piped("send Researcher", b"-a\r\n+a\n").success();
+    assert_eq!(world.gateway.texts(), ["één\n\ntwo", attached, attached, "-a\r\n+a"]);
 
     piped("send Researcher", b" \n").exits(2).says("empty");
     piped("send Researcher", b"\xff\xfeh\0i\0").exits(2).says("not UTF-8");
@@ -323,7 +325,7 @@ fn the_message_can_come_from_stdin_and_carry_text_files() {
     world.run("send Researcher hi --attach missing.md").exits(1).says("missing.md");
     #[cfg(unix)]
     world.run_at_terminal("send Researcher", "").exits(2).says("pipe it in");
-    assert_eq!(world.sends(), 2);
+    assert_eq!(world.sends(), 4);
 }
 
 #[test]
@@ -366,4 +368,25 @@ fn the_hop_limit_and_bad_usage_stop_before_any_call() {
     world.run("send Researcher hi").exits(1).says("GROK_BOT_MAX_HOPS");
     assert!(world.gateway.requests().is_empty());
     world.with("GROK_BOT_MAX_HOPS", 9).json("send Researcher hi --hop 8");
+}
+
+#[test]
+fn a_damaged_journal_is_no_reason_to_send_again() {
+    let world = World::new(Account::ServerRun);
+    world.json("send Researcher hi --request-id r");
+    let journals = world.home.tree().into_keys().filter(|path| path.contains("sends/request-"));
+    journals.for_each(|path| drop(world.home.write(path, "garbage\n")));
+    world.run("send Researcher hi --request-id r").exits(1).says("is damaged");
+    assert_eq!(world.sends(), 1);
+}
+
+#[test]
+fn a_turn_that_a_later_one_hides_still_ends_its_wait() {
+    let world = World::new(Account::ServerRun);
+    world.failure("send Researcher /fail --request-id seen --wait");
+    world.json("send Researcher /fail --request-id unseen");
+    world.json("send Researcher next --wait");
+    assert_eq!(world.failure("verify seen --wait")["execution"]["state"], "failed");
+    assert_eq!(world.failure("verify unseen --wait")["execution"]["state"], "unknown");
+    world.run("verify seen --target Writer").exits(1).says("went to Researcher");
 }
