@@ -103,6 +103,17 @@ impl Catalog {
         Self { marketplace, entries, description: None, owner: None }
     }
 
+    /// The warning for the entries that a build or an import passes over.
+    pub(crate) fn elsewhere(&self, dir: &Path) -> Option<Diagnostic> {
+        let mut remote =
+            self.entries.iter().filter(|entry| !matches!(entry.location, Location::Local(_)));
+        let (first, count) = (&remote.next()?.name, remote.count() + 1);
+        let message = format!(
+            "plugins that lie outside this folder are left out ({count} in all, such as {first})"
+        );
+        Some(Place::file(dir).warning("remote-plugin", message))
+    }
+
     /// A name for the marketplace that every host accepts.
     pub(crate) fn name(&self, dir: &Path) -> String {
         match (&self.marketplace, &self.entries[..]) {
@@ -307,11 +318,5 @@ impl Entry {
             Some(built) => Ok(Found::Artifact(resolve_within(&built, &boundary)?)),
             None => Ok(Found::Plain(import::read(dir, &boundary, self.listing.as_ref())?)),
         }
-    }
-
-    /// The warning for an entry that a build or an import of `marketplace` passes over.
-    pub(crate) fn elsewhere(&self, marketplace: &Path) -> Diagnostic {
-        let message = format!("{} lies outside this folder, so it is left out", self.name);
-        Place::file(marketplace).warning("remote-plugin", message)
     }
 }

@@ -11,7 +11,7 @@
 //! gbot_bundle::init(&dir)?;
 //! assert!(gbot_bundle::check(&dir)?.passes(true));
 //! let report = gbot_bundle::build(&dir, &dir, &BuildOptions::default())?;
-//! assert!(!report.has_loss());
+//! assert!(!report.has_loss);
 //!
 //! let catalog = Catalog::open(&dir.join("artifact"))?;
 //! let entry = &catalog.entries[0];
@@ -42,6 +42,7 @@ mod init;
 mod package;
 mod platform;
 mod plugin;
+mod private;
 mod project;
 mod rel_path;
 mod render;

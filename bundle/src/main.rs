@@ -119,7 +119,7 @@ fn run(command: Command) -> Result<bool, Error> {
                 ..BuildOptions::default()
             };
             let report = gbot_bundle::build(&src, out.as_ref().unwrap_or(&src), &options)?;
-            let failure = if strict && report.has_loss() {
+            let failure = if strict && report.has_loss {
                 Some(("strict", "a component would be lost, so nothing was written"))
             } else {
                 (!report.differences.is_empty())

@@ -9,7 +9,7 @@ use std::{
 use clap::ValueEnum;
 
 use crate::{
-    Content, CopyFile, Diagnostic, Error, Host, Kind, Place, RelPath, Severity,
+    Component, Content, CopyFile, Diagnostic, Error, Host, Kind, Place, RelPath, Severity, Table,
     front_matter::Markdown,
     spec::{Spec, admits},
     text::Text,
@@ -105,23 +105,14 @@ pub(crate) fn component_name(kind: Kind, inner: &str) -> Option<&str> {
     }
 }
 
-/// Whether a file is where people keep secrets, as opposed to a template for one.
-fn is_env_file(path: &str) -> bool {
-    let name = path.rsplit_once('/').map_or(path, |(_, name)| name);
-    let is_template = |rest: &str| {
-        ["example", "sample", "template", "dist", "default"].iter().any(|word| rest.contains(word))
-    };
-    name == ".env" || name.strip_prefix(".env.").is_some_and(|rest| !is_template(rest))
-}
-
 impl Source {
     /// Takes out the files that must not or cannot be shipped, and says why.
     pub fn leave_out(&mut self) -> Vec<(String, String)> {
         let Listing { files, unportable, found } = &mut self.listing;
-        files.retain(|path, _| {
+        files.retain(|path, file| {
             let message =
                 "this may hold secrets, so it is left out; delete it or add it to `exclude`";
-            let is_secret = is_env_file(path);
+            let is_secret = crate::private::is_private(path, &file.content);
             if is_secret {
                 found.push(Place::file(&self.dir.join(path)).warning("env-file", message));
             }
@@ -260,8 +251,9 @@ impl Plugin {
     }
 
     /// What a host loads is never refused, so another author's mistake is only a warning.
+    /// A secret is the exception: a build is made to be published.
     pub fn lenient(&self, mut diagnostic: Diagnostic) -> Diagnostic {
-        if self.spec.imported_from.is_some() {
+        if self.spec.imported_from.is_some() && diagnostic.code != "secret" {
             diagnostic.severity = Severity::Warning;
         }
         diagnostic
@@ -273,6 +265,18 @@ impl Plugin {
 
     pub fn hosts(&self) -> impl Iterator<Item = Host> {
         Host::ALL.into_iter().filter(|host| admits(&self.spec.hosts, *host))
+    }
+
+    /// Whether `table` has a loss that `--strict` fails on. Agent Plugins has no hooks or rules at
+    /// all, so it counts only where `hosts` or `named` asks for it.
+    pub fn has_strict_loss(&self, table: &Table, named: &[Host]) -> bool {
+        let counts = |host: &Host| {
+            *host != Host::Portable || self.spec.hosts.is_some() || named.contains(host)
+        };
+        table
+            .0
+            .iter()
+            .any(|(host, components)| counts(host) && components.iter().any(Component::is_lost))
     }
 
     /// Whether the components were written for `host`. A new source is in Claude Code's form.

@@ -20,11 +20,12 @@ pub(crate) struct Project {
 impl Project {
     pub fn open(dir: &Path) -> Result<Self, Error> {
         let catalog = Catalog::open_for(dir, Purpose::Build)?;
-        let (mut plugins, mut found) = (Vec::<Plugin>::new(), Vec::new());
+        let (mut plugins, mut found) =
+            (Vec::<Plugin>::new(), Vec::from_iter(catalog.elsewhere(dir)));
         let mut names = std::collections::HashSet::new();
         let outcomes = parallel::map_each(&catalog.entries, |entry| {
             let Location::Local(folder) = &entry.location else {
-                return Ok(Err(vec![entry.elsewhere(dir)]));
+                return Ok(Err(Vec::new()));
             };
             match entry.find(folder) {
                 Ok(Found::Source(source) | Found::Plain(source)) => Ok(Ok(Plugin::parse(source))),

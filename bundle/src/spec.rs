@@ -51,6 +51,9 @@ pub(crate) struct Spec {
     /// Files and folders to leave out, as paths from this file's folder.
     #[serde(skip_serializing_if = "is_default")]
     pub exclude: Vec<String>,
+    /// Files and folders to ship although the `.gitignore` beside this file names them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub include: Vec<String>,
     pub author: Option<Author>,
     pub marketplace: Option<Marketplace>,
     /// Folders in which the plugin keeps its user's data.

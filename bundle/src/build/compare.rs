@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, io, path::Path, time::Duration};
 
 use super::{Batch, Plan, hashes::Measure, previous::Previous};
 use crate::{
-    CheckReport, Content, CopyFile, Digest, Error, Place,
+    CheckReport, Component, Content, CopyFile, Digest, Error, Host, Place,
     artifact::{FOLDER, MANIFEST, Mode},
     text::read_limited,
     walk::{self, Listing},
@@ -49,7 +49,11 @@ pub(crate) fn verify(dir: &Path) -> Result<CheckReport, Error> {
         Place::file(&dir.join(&path[FOLDER.len() + 1..])).error("artifact", fault)
     };
     let diagnostics = against_manifest(&built, dir)?.into_iter().map(fault).collect();
-    Ok(CheckReport { diagnostics, plugins: super::tables(built.0.values()) })
+    let plugins = super::tables(built.0.values());
+    let columns =
+        plugins.values().flat_map(|table| &table.0).filter(|(host, _)| **host != Host::Portable);
+    let has_loss = columns.flat_map(|(_, components)| components).any(Component::is_lost);
+    Ok(CheckReport { diagnostics, plugins, has_loss })
 }
 
 fn against_manifest(previous: &Previous, dir: &Path) -> Result<Differences, Error> {

@@ -28,6 +28,7 @@ use crate::{
     artifact::{self, FOLDER, FileEntry, MANIFEST, Manifest, Mode, Tree},
     check,
     error::fail_on_errors,
+    plugin::Plugin,
     project::Project,
     render::{Listed, Market},
     tree::{self, Files, rel},
@@ -63,13 +64,9 @@ pub struct BuildReport {
     /// In check mode, what is not as it should be, as a diff where that can be shown.
     pub differences: Vec<String>,
     pub plugins: BTreeMap<String, Table>,
+    /// A component is lost on a host, or on Agent Plugins where that was asked for by name.
+    pub has_loss: bool,
     pub warnings: Vec<Diagnostic>,
-}
-
-impl BuildReport {
-    pub fn has_loss(&self) -> bool {
-        self.plugins.values().any(Table::has_loss)
-    }
 }
 
 impl fmt::Display for BuildReport {
@@ -91,6 +88,12 @@ pub fn build(source: &Path, out: &Path, options: &BuildOptions) -> Result<BuildR
     let (project, (previous, hashes)) =
         parallel::join(|| Project::open(source), || (Previous::read(out), hashes.load()));
     let mut project = project?;
+    let is_in_place =
+        out.canonicalize().is_ok_and(|out| source.canonicalize().is_ok_and(|source| source == out));
+    if is_in_place && !source.join(crate::spec::FILE).is_file() {
+        let reason = "is a host's own plugin, which a build in place would hide; name another folder with --out, or import it";
+        return Err(Error::refused(source, reason));
+    }
     let mut warnings = std::mem::take(&mut project.found);
     for plugin in &mut project.plugins {
         warnings.extend(check::structure(plugin).into_iter().map(|fault| plugin.lenient(fault)));
@@ -110,7 +113,12 @@ pub fn build(source: &Path, out: &Path, options: &BuildOptions) -> Result<BuildR
         warnings,
         ..Default::default()
     };
-    if options.strict && report.has_loss() {
+    let has_loss = |plugin: &Plugin| {
+        plugin.has_strict_loss(&report.plugins[&plugin.spec.name], &options.hosts)
+    };
+    report.has_loss = project.plugins.iter().any(has_loss);
+    report.warnings.extend(previous.dropped_hosts(&plan, out));
+    if options.strict && report.has_loss {
         return Ok(report);
     }
     for (tree, plugin) in plan.trees.iter_mut().zip(&project.plugins) {

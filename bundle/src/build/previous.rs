@@ -1,21 +1,37 @@
 //! What an earlier build left in the output folder. A build removes nothing else.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
+
+use serde_json::Value;
 
 use super::Plan;
 use crate::{
-    Error,
+    Diagnostic, Error, Place,
     artifact::{FOLDER, MANIFEST, Manifest, ROOT_FILES},
+    text::Text,
     tree::Files,
 };
 
 /// The manifests by folder.
 pub(super) struct Previous(pub BTreeMap<String, Manifest>);
 
-/// Whether a file at the root is one that a build wrote, as all of those point at the artifact.
+/// Whether a file at the root is as builds write them: it, or each of its entries, points at the
+/// artifact.
 fn points_at_artifact(path: &Path) -> bool {
-    let text = std::fs::read_to_string(path).unwrap_or_default();
-    [format!("\"./{FOLDER}\""), format!("\"./{FOLDER}/")].iter().any(|mark| text.contains(mark))
+    let points = |value: &Value| {
+        let json = value.to_string();
+        json.contains(&format!("\"./{FOLDER}\"")) || json.contains(&format!("\"./{FOLDER}/"))
+    };
+    let Ok(file) = Text::read(path).and_then(|text| text.json::<Value>()) else { return false };
+    match file["plugins"].as_array() {
+        Some(entries) => {
+            !entries.is_empty() && entries.iter().all(|entry| points(&entry["source"]))
+        }
+        None => points(&file),
+    }
 }
 
 impl Previous {
@@ -62,11 +78,22 @@ impl Previous {
             {
                 return Err(Error::refused(
                     &out.join(path),
-                    "was not made by a build; name another folder with --out",
+                    "was not made by a build, or has entries added; move it, or name another folder with --out",
                 ));
             }
         }
         Ok(())
+    }
+
+    /// Names the hosts that the earlier build served and `plan` does not.
+    pub fn dropped_hosts(&self, plan: &Plan, out: &Path) -> Option<Diagnostic> {
+        let before: BTreeSet<_> = self.0.values().flat_map(|old| old.hosts.keys()).collect();
+        let dropped = before
+            .into_iter()
+            .filter(|host| plan.trees.iter().all(|tree| !tree.manifest.hosts.contains_key(host)));
+        let dropped = dropped.map(|host| host.id()).collect::<Vec<_>>().join(", ");
+        let message = format!("this build leaves out hosts that the last one had: {dropped}");
+        (!dropped.is_empty()).then(|| Place::file(&out.join(FOLDER)).warning("hosts", message))
     }
 
     /// The files that the earlier build wrote and `plan` does not have.

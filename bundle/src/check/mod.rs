@@ -24,13 +24,15 @@ const MENDED: [&str; 2] = ["not-executable", "env-file"];
 pub struct CheckReport {
     pub diagnostics: Vec<Diagnostic>,
     pub plugins: BTreeMap<String, Table>,
+    /// As in [`crate::BuildReport`].
+    pub has_loss: bool,
 }
 
 impl CheckReport {
     /// Whether there is no error and, if `strict`, no warning and no lost component either.
     pub fn passes(&self, strict: bool) -> bool {
         match strict {
-            true => self.diagnostics.is_empty() && !self.plugins.values().any(Table::has_loss),
+            true => self.diagnostics.is_empty() && !self.has_loss,
             false => !self.diagnostics.iter().any(Diagnostic::is_error),
         }
     }
@@ -83,7 +85,9 @@ pub fn check(dir: &Path) -> Result<CheckReport, Error> {
         }
         if crate::spec::is_plugin_name(&plugin.spec.name) {
             let column = |host| (host, render::render(plugin, host, None).facts.components);
-            report.plugins.insert(plugin.spec.name.clone(), plugin.hosts().map(column).collect());
+            let table = plugin.hosts().map(column).collect();
+            report.has_loss |= plugin.has_strict_loss(&table, &[]);
+            report.plugins.insert(plugin.spec.name.clone(), table);
         }
     }
     report.diagnostics.sort();

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::{
     Diagnostic, Host,
     plugin::Plugin,
-    render::CLAUDE_EVENTS,
+    render::{CLAUDE_EVENTS, CLAUDE_TOOLS},
     tree::normalize,
     vars::{self, Piece, pieces},
 };
@@ -48,6 +48,17 @@ pub(crate) fn runnables(plugin: &Plugin) -> Vec<Diagnostic> {
         for word in server.command.iter().chain(&server.args).filter(|_| server.cwd.is_none()) {
             found.extend(relative_path(plugin, word, Some(word) == server.command.as_ref()));
         }
+        for (key, _) in server
+            .headers
+            .iter()
+            .chain(&server.env)
+            .filter(|(key, value)| is_literal_secret(key, value))
+        {
+            let message = format!(
+                "`{key}` holds what looks like a secret; write ${{settings.NAME}} or ${{VARIABLE}}"
+            );
+            found.push(plugin.locate(&[name, key]).error("secret", message));
+        }
         for text in server.texts() {
             found.extend(variables(plugin, text));
             let unexpanded = pieces(text).find_map(|(piece, _)| match piece {
@@ -83,6 +94,19 @@ pub(crate) fn runnables(plugin: &Plugin) -> Vec<Diagnostic> {
             );
             found.push(plugin.locate(&[&hook.event]).error("hook-event", message));
         }
+        for name in hook
+            .matcher
+            .iter()
+            .flat_map(|matcher| matcher.split('|'))
+            .filter(|_| hook.event.contains("Tool"))
+        {
+            if let Some(meant) =
+                CLAUDE_TOOLS.iter().find(|tool| tool.eq_ignore_ascii_case(name) && **tool != name)
+            {
+                let message = format!("no tool is called `{name}`; write `{meant}`");
+                found.push(plugin.locate(&["matcher", name]).error("hook-event", message));
+            }
+        }
         found.extend(variables(plugin, &hook.command));
         let first_words = shlex::split(&hook.command).unwrap_or_default().into_iter().take(2);
         found.extend(
@@ -99,9 +123,14 @@ fn relative_path(plugin: &Plugin, word: &str, is_command: bool) -> Option<Diagno
     let is_ours = plugin.payload.contains_key(&*path) && (word.contains('/') || !is_command);
     let message =
         format!("this is looked for in the user's project; write `{}/{path}`", vars::ROOT);
+    let is_script = word.contains('/')
+        && !word.starts_with('@')
+        && [".sh", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb"]
+            .iter()
+            .any(|end| word.ends_with(end));
     match is_ours {
         true => Some(plugin.locate(&[word]).error("relative-path", message)),
-        false => (is_command && word.starts_with("./"))
+        false => ((is_command && word.starts_with("./")) || is_script)
             .then(|| plugin.locate(&[word]).warning("relative-path", message)),
     }
 }
@@ -134,4 +163,18 @@ fn is_misspelt_root(name: &str) -> bool {
     rest.is_some_and(|rest| {
         ["DIR", "PATH", "HOME", "ROT"].contains(&rest) || rest.starts_with("ROO")
     })
+}
+
+/// Whether a header or a variable is named like a secret and holds more than a placeholder.
+fn is_literal_secret(key: &str, value: &str) -> bool {
+    let key = key.to_lowercase().replace('-', "_");
+    let token = value.rsplit(' ').next().unwrap_or(value).to_lowercase();
+    ["authorization", "token", "secret", "password", "api_key", "apikey"]
+        .iter()
+        .any(|end| key.ends_with(end))
+        && token.len() >= 12
+        && !value.contains(['$', '<', '{'])
+        && !["your", "example", "xxx", "replace", "placeholder"]
+            .iter()
+            .any(|word| token.contains(word))
 }

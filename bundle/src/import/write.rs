@@ -22,7 +22,6 @@ pub fn import(from: &Path, to: &Path) -> Result<Vec<Diagnostic>, Error> {
     let (mut files, mut found, mut members) = (Files::new(), Vec::new(), Vec::new());
     for entry in &catalog.entries {
         let Location::Local(dir) = &entry.location else {
-            found.push(entry.elsewhere(from));
             continue;
         };
         let mut source = match entry.find(dir)? {
@@ -62,6 +61,7 @@ pub fn import(from: &Path, to: &Path) -> Result<Vec<Diagnostic>, Error> {
         }
         members.push(folder);
     }
+    found.extend(catalog.elsewhere(from));
     fail_on_errors(&mut found)?;
     if files.is_empty() {
         return Err(Error::refused(from, "lists only plugins that lie in other repositories"));

@@ -169,7 +169,8 @@ impl<'a> Rendering<'a> {
                 return Err(format!("it depends on `{key}`, which only Claude Code has"));
             }
             let event = support.events.iter().find(|(claude, ..)| *claude == hook.event);
-            let (_, event, gap) = event.ok_or_else(|| format!("{host} has no such event"))?;
+            let (_, event, gap) =
+                event.ok_or_else(|| format!("this event has no translation for {host}"))?;
             let matcher =
                 matcher::translate(&hook.event, hook.matcher.as_deref(), host, &self.plugin.spec)?;
             row.translate("an adapter translates its input and its answer");

@@ -5,7 +5,7 @@ use regex_lite::{Regex, escape};
 use crate::{Host, hosts::in_tool_name, spec::Spec};
 
 /// Claude Code's tools that a matcher may mean.
-const TOOLS: [&str; 15] = [
+pub(crate) const TOOLS: [&str; 15] = [
     "Bash",
     "Read",
     "Write",
@@ -93,14 +93,13 @@ fn tools(
         }
     }
     for part in alternatives(matcher) {
-        let is_name = part.chars().all(|c| c.is_ascii_alphanumeric());
         if part.contains("mcp_") {
             match server_tools(part, host, spec) {
                 Some(pattern) => own.push(pattern),
                 None => result.missed.push(part.to_owned()),
             }
-        } else if is_name && !part.is_empty() && !TOOLS.contains(&part) && !COVERED.contains(&part)
-        {
+        } else if !TOOLS.contains(&part) && !COVERED.contains(&part) {
+            // A pattern may match tools of which nothing is known here.
             result.missed.push(part.to_owned());
         }
     }
@@ -112,14 +111,26 @@ fn tools(
     Ok(Matcher { own: Some(format!("^(?:{})$", own.join("|"))), ..result })
 }
 
-/// Splits a pattern at each `|` outside brackets.
-fn alternatives(pattern: &str) -> impl Iterator<Item = &str> {
+/// Splits a pattern at each `|` outside brackets, and opens a bracket that holds all of a part.
+fn alternatives(pattern: &str) -> Vec<&str> {
     let mut depth = 0;
     let splits = move |c| {
         depth += i32::from(c == '(') - i32::from(c == ')');
         c == '|' && depth == 0
     };
-    pattern.split(splits).map(|part| part.trim().trim_start_matches('^').trim_end_matches('$'))
+    let mut all = Vec::new();
+    for part in pattern.split(splits) {
+        let part = part.trim().trim_start_matches('^').trim_end_matches('$');
+        match part
+            .strip_prefix('(')
+            .and_then(|part| part.strip_suffix(')'))
+            .filter(|inner| !inner.contains(['(', ')']))
+        {
+            Some(inner) => all.extend(alternatives(inner.trim_start_matches("?:"))),
+            None => all.extend((!part.is_empty()).then_some(part)),
+        }
+    }
+    all
 }
 
 fn server_tools(pattern: &str, host: Host, spec: &Spec) -> Option<String> {

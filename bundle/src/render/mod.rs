@@ -20,6 +20,7 @@ pub(crate) use self::{
     docs::{Docs, SKILL_KEYS, base_docs},
     hooks::{CLAUDE_EVENTS, commands_in},
     marketplace::{Listed, Market},
+    matcher::TOOLS as CLAUDE_TOOLS,
     servers::Servers,
 };
 use crate::{

@@ -144,7 +144,10 @@ fn strict_writes_nothing_when_a_component_would_be_lost() {
     let folder = Folder::source("[[hooks]]\nevent = 'TeammateIdle'\ncommand = 'true'");
     let report = folder.build("--strict --json").exits(1).json();
     assert_eq!(report["error"]["code"], "strict");
-    assert_eq!(report["plugins"]["demo"]["codex"][0]["reason"], "Codex has no such event");
+    assert_eq!(
+        report["plugins"]["demo"]["codex"][0]["reason"],
+        "this event has no translation for Codex"
+    );
     assert!(!folder.0.join("out").exists());
     folder.build("--strict --host claude").success();
 }
@@ -220,4 +223,29 @@ fn the_published_schema_is_current() {
     let published = testkit::workspace_root().join("bundle/plugin.schema.json");
     let schema = Folder::empty().run("schema").success().stdout;
     assert!(fs::read_to_string(published).unwrap() == schema, "run `gbot-bundle schema` into it");
+}
+
+#[test]
+fn strict_holds_agent_plugins_to_hooks_only_when_it_is_named() {
+    let folder = Folder::source("[[hooks]]\nevent = 'Stop'\ncommand = 'true'");
+    folder.run("check source --strict").success();
+    folder.build("--strict").success();
+    folder.build("--strict --host portable").exits(1);
+    folder.build("--host claude").success().says("the last one had: codex, cursor");
+}
+
+#[test]
+fn an_entry_that_the_user_added_to_a_marketplace_is_not_overwritten() {
+    let folder = plugin();
+    folder.build("").success();
+    let path = "../.claude-plugin/marketplace.json";
+    let mut edited = folder.json(path);
+    edited["plugins"]
+        .as_array_mut()
+        .unwrap()
+        .push(serde_json::json!({"name": "mine", "source": "./mine"}));
+    fs::write(folder.built(path), edited.to_string()).unwrap();
+    folder.build("").exits(1).says("has entries added");
+    folder.build("--host gemini").success();
+    assert_eq!(folder.json(path), edited);
 }

@@ -113,6 +113,9 @@ fn what_a_host_loads_is_built_though_check_objects() {
     let folder = Folder::empty().with("hooks/hooks.json", hooks);
     folder.run("check source").exits(1).says("error[missing-file]");
     folder.build("").success().says("warning[missing-file]");
+    folder.run("build source").exits(1).says("name another folder with --out");
+    folder.write("key.txt", token());
+    folder.build("").exits(1).says("error[secret]");
 }
 
 #[test]
@@ -130,4 +133,37 @@ fn a_name_that_windows_reserves_is_changed() {
         Folder::source("").with("agents/helper.md", "---\nname: aux\ndescription: d\n---\nText");
     folder.build("--host gemini").success();
     assert!(folder.built("agents/aux-1.md").exists());
+}
+
+#[test]
+fn private_and_ignored_files_stay_behind() {
+    let private =
+        [".claude/settings.local.json", ".envrc", "prod.env", "a/.npmrc", "notes/mine.txt"];
+    let folder = Folder::source("include = ['dist']")
+        .with(".gitignore", "notes/\ndist\n")
+        .with("dist/server.js", "")
+        .with(".npmrc", "registry=https://example.invalid");
+    private.iter().for_each(|path| drop(folder.write(path, "_authToken=abc")));
+    folder.build("").success().says("warning[ignored]").says("prod.env:1:1: warning[env-file]");
+    let copy = folder.copy(gbot_bundle::Host::Claude);
+    for path in private {
+        assert!(!folder.built(path).exists() && !copy.files.contains_key(path), "{path}");
+    }
+    assert!(folder.built("dist/server.js").exists() && folder.built(".npmrc").exists());
+}
+
+#[test]
+fn a_literal_login_a_misspelt_tool_and_a_stray_script_are_found() {
+    let folder = Folder::source(
+        "[servers.a]\nurl = 'https://example.invalid'\nheaders.Authorization = 'Bearer 0f9e8d7c6b5a4321'\n\
+         [[hooks]]\nevent = 'PreToolUse'\nmatcher = 'bash'\ncommand = 'python3 scripts/gone.py'",
+    );
+    assert_eq!(
+        findings(&folder, 1),
+        [
+            "plugin.toml:5:9 error secret",
+            "plugin.toml:8:12 error hook-event",
+            "plugin.toml:9:20 warning relative-path"
+        ]
+    );
 }

@@ -124,3 +124,17 @@ fn the_root_in_a_hook_is_quoted_wherever_it_stands() {
         testkit::Outcome::of(shell.env("CLAUDE_PLUGIN_ROOT", "/x  é").args(["-c", command]));
     assert_eq!(outcome.stdout, "[/x  é/a]".repeat(5));
 }
+
+#[test]
+fn any_part_of_a_matcher_that_is_not_understood_is_a_loss() {
+    for (matcher, verdict) in [
+        (".*delete.*|Bash", "lost: it runs, but not for .*delete.*"),
+        ("Bash|(Monitor|Foo)", "lost: it runs, but not for Monitor, Foo"),
+        ("^(?:Edit|Write)$", "translated"),
+    ] {
+        let folder = Folder::source(&format!(
+            "[[hooks]]\nevent = 'PreToolUse'\nmatcher = '{matcher}'\ncommand = 'true'"
+        ));
+        assert_has(&folder.copy(Host::Gemini).verdict(&format!("PreToolUse {matcher}")), verdict);
+    }
+}
