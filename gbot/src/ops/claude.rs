@@ -152,7 +152,7 @@ fn through_inbox(
     };
     let posted = inbox::post(session, &letter)?;
     (context.progress)(json!({"state": "sent", "messageId": signed.id}));
-    let deadline = if input.no_reply { &deadline.at_most(RECEIPT_WAIT) } else { deadline };
+    let deadline = if input.no_reply { &Deadline::after(RECEIPT_WAIT) } else { deadline };
     let held = || {
         let why =
             "the session holds the message until its user lets it in\nhint: do not send it again";
@@ -167,7 +167,10 @@ fn through_inbox(
             Err(error) if error.reason != ClaudeReason::Timeout => return Err(error.into()),
             Err(_) if is_held => return Err(held()),
             Err(_) if input.no_reply => {
-                let text = format!("Sent to {}, which gives no receipt", session.label());
+                let text = format!(
+                    "Sent to {}. It gives no receipt; no refusal came within half a second",
+                    session.label()
+                );
                 return Ok(Report::new(json!({"delivery": "sent"}), text));
             }
             Err(_) => return Err(unanswered(registry.of_process(session.pid)).into()),

@@ -56,7 +56,7 @@ fn the_published_bounds_are_the_enforced_ones() {
             valid[field] = if field == "decision" { "decline" } else { "Writer" }.into();
         }
         if name == "codex_new" {
-            valid["cwd"] = json!(world.home.path());
+            valid["cwd"] = json!(world.home.outside(""));
         }
         let mut outside = vec![("unheardOf", json!(1))];
         for (field, rules) in schema["properties"].as_object().unwrap() {

@@ -259,5 +259,16 @@ fn working_folder(context: &Context, cwd: Option<PathBuf>) -> Result<PathBuf> {
     }
     let cwd = cwd.unwrap_or_else(|| ".".into());
     let folder = cwd.canonicalize().ok().filter(|it| it.is_dir());
-    folder.ok_or_else(|| Reason::Usage.error(format!("{} is not a folder", cwd.display())))
+    let folder =
+        folder.ok_or_else(|| Reason::Usage.error(format!("{} is not a folder", cwd.display())))?;
+    // The folder is where the thread's sandbox may write, so an agent may not pick one this wide.
+    let home = context.env.home().and_then(|home| home.canonicalize().ok());
+    let holds_home =
+        folder.parent().is_none() || home.is_some_and(|home| home.starts_with(&folder));
+    if context.caller.client.is_some() && holds_home {
+        return Err(
+            Reason::Usage.error("cwd must be a project's folder, not the home or one above it")
+        );
+    }
+    Ok(folder)
 }

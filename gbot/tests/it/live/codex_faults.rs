@@ -202,7 +202,8 @@ fn policy_and_usage_are_settled_before_any_connection() {
         desk.run(&format!("codex {line}")).exits(2);
     }
     let (mut server, _) = mcp_client(&mut desk.command("mcp"), "test");
-    for input in [json!({}), json!({"cwd": "/", "sandbox": "danger-full-access"})] {
+    let unsandboxed = json!({"cwd": desk.home.outside(""), "sandbox": "danger-full-access"});
+    for input in [json!({}), json!({"cwd": "/"}), json!({"cwd": desk.home.path()}), unsandboxed] {
         let result = server.call("tools/call", json!({"name": "codex_new", "arguments": input}));
         assert_eq!(result["structuredContent"]["reason"], "usage");
     }
