@@ -221,7 +221,8 @@ fn each_input_that_a_tool_publishes_is_taken() {
                 _ if rules["enum"].is_array() => rules["enum"][0].clone(),
                 "boolean" => true.into(),
                 "integer" => 1.into(),
-                _ => if name == "cwd" { "/" } else { "x" }.into(),
+                _ if name == "cwd" => json!(desk.home.outside("")),
+                _ => "x".into(),
             };
             (name != "expectedTurnId").then(|| (name.clone(), value))
         };
