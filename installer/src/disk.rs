@@ -5,11 +5,11 @@ use std::{
     io::{self, ErrorKind, Read},
     path::{Path, PathBuf},
     thread,
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use gbot_bundle::Digest;
-use gbot_files::parallel;
+use gbot_files::{Moment, parallel};
 use tempfile::TempPath;
 
 use crate::{
@@ -180,6 +180,12 @@ impl Disk {
         })
         .map(drop)
     }
+}
+
+/// Reads the file system's clock by touching a file. If that fails, the time is long past.
+pub fn time_now(file: &File) -> Moment {
+    let touched = file.set_modified(SystemTime::now()).and_then(|()| file.metadata());
+    touched.map_or(Moment::default(), |metadata| Moment::of_change(&metadata))
 }
 
 fn sync_path(path: &Path) -> io::Result<()> {

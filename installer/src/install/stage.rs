@@ -7,7 +7,7 @@ use std::{
 };
 
 use gbot_bundle::{Content, CopyFile, Digest, RelPath};
-use gbot_files::{Hashed, Moment, Stamp, parallel};
+use gbot_files::{Hashed, Stamp, parallel};
 
 use super::{
     next_receipt,
@@ -80,13 +80,6 @@ pub fn stage<'a>(plan: &'a Plan<'a>) -> Result<Staged<'a>> {
     let settled = next_receipt::settle(plan, claim, files, &kept);
     disk.create(&stage.join(SETTLED), disk::PRIVATE, &settled.to_bytes()?[..])?;
 
-    // Nobody can reach a staged file before the claim, so any later write has a later stamp.
-    let claimed = Moment::of_change(&claim_file.metadata().at("inspect", &stage)?);
-    let hashed = written.iter().flat_map(|&Written { digest, source, copy }| {
-        let copy = copy.filter(|stamp| stamp.is_older_than(claimed));
-        [source, copy].map(|stamp| Hashed { digest, stamp })
-    });
-    let hashed = hashed.collect();
     to_sync.extend(jobs.into_iter().map(|job| job.staged));
     to_sync.extend([CLAIM, SETTLED].map(|name| stage.join(name)));
     // These folders are new, or a dead run changed them and may not have synced them.
@@ -100,6 +93,14 @@ pub fn stage<'a>(plan: &'a Plan<'a>) -> Result<Staged<'a>> {
     }
     disk.sync(&to_sync)?;
     plan.saves.iter().try_for_each(|save| save.apply(disk))?;
+
+    // Nobody can reach a staged file before the claim, so any later write has a later stamp.
+    let claimed = disk::time_now(&claim_file);
+    let hashed = written.iter().flat_map(|&Written { digest, source, copy }| {
+        let copy = copy.filter(|stamp| stamp.is_older_than(claimed));
+        [source, copy].map(|stamp| Hashed { digest, stamp })
+    });
+    let hashed = hashed.collect();
     Ok(Staged { plan, moves, settled, hashed })
 }
 
