@@ -7,8 +7,8 @@ use walkdir::WalkDir;
 fn main() {
     let var = |name| env::var(name).expect("cargo sets it");
     let artifact = Path::new(&var("CARGO_MANIFEST_DIR")).with_file_name("artifact");
-    let watched = if artifact.exists() { &artifact } else { Path::new("build.rs") };
-    println!("cargo::rerun-if-changed={}", watched.display());
+
+    println!("cargo::rerun-if-changed={}", artifact.display());
 
     let (cpu, system) =
         (var("CARGO_CFG_TARGET_ARCH"), var("CARGO_CFG_TARGET_OS").replace("macos", "darwin"));

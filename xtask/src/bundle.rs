@@ -26,10 +26,6 @@ pub struct Options {
 pub fn run(options: &Options) -> Result<()> {
     let out = options.out.as_deref().unwrap_or(workspace_root());
     if options.check {
-        if options.out.is_none() && !out.join("artifact").exists() {
-            println!("Nothing to check: no release has written artifact/ yet");
-            return Ok(());
-        }
         return check(out);
     }
     let path = if options.debug {

@@ -1,6 +1,7 @@
 //! Stories told through the real binary. Those that need a real host are in `tests/hosts`.
 #![cfg(unix)]
 
+mod built_in;
 mod cli;
 mod data;
 mod doctor;
