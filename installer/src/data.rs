@@ -17,7 +17,7 @@ use crate::{
     paths,
     receipt::{DataFolder, Receipt},
     report::{Kept, KeptReason, Step},
-    shared_folders::holds_another_plugin,
+    shared_folders::{holds_another_plugin, there_before_any_install},
     site::{RECEIPT, Site},
 };
 
@@ -55,7 +55,14 @@ pub struct Hold<'a> {
 }
 
 impl DataFolder {
-    pub(crate) fn at(path: PathBuf) -> Result<Self> {
+    /// The folders that were made on the way to this one, nearest first.
+    pub(crate) fn made_above(&self) -> impl Iterator<Item = &Path> {
+        let is_made =
+            |folder: &&Path| folder.starts_with(&self.made_below) && *folder != self.made_below;
+        self.real_path.ancestors().skip(1).take_while(is_made)
+    }
+
+    pub(crate) fn at(cx: &Context, path: PathBuf) -> Result<Self> {
         let real_path = paths::real(&path);
         let made_below = paths::nearest_existing(paths::parent(&real_path)).to_owned();
         if !made_below.is_dir() {
@@ -66,7 +73,7 @@ impl DataFolder {
             );
             return Err(Error::new(Code::InTheWay, message).hint("move it away, then try again"));
         }
-        Ok(Self { path, real_path, made_below })
+        Ok(Self { path, real_path, made_below: there_before_any_install(cx, &made_below)? })
     }
 }
 
@@ -143,13 +150,8 @@ impl<'a> Hold<'a> {
         }
     }
 
-    /// The folders that we made on the way to this one, nearest first.
     pub fn made_above(&self) -> impl Iterator<Item = &'a Path> + use<'a> {
-        let DataFolder { real_path, made_below, .. } = self.folder;
-        real_path
-            .ancestors()
-            .skip(1)
-            .take_while(move |f| f.starts_with(made_below) && f != made_below)
+        self.folder.made_above()
     }
 
     pub fn release(&self, disk: &Disk, fate: &Fate) -> Result<()> {

@@ -66,3 +66,20 @@ pub fn holds_another_plugin(
     }
     Ok(false)
 }
+
+/// `folder`, or if an install made it on the way to its data, the folder above that was there
+/// before. The last plugin to leave then removes it, whichever that is.
+pub fn there_before_any_install(cx: &Context, folder: &Path) -> Result<PathBuf> {
+    // An install that made it has its data inside, so an empty one is the user's.
+    if folder != paths::real(&cx.home) && !paths::names_in(folder)?.is_empty() {
+        for host in HOSTS {
+            let receipts =
+                Site::all(cx, host)?.into_iter().filter_map(|site| Receipt::of(&site).ok()?);
+            let mut data = receipts.flat_map(|receipt| receipt.data);
+            if let Some(maker) = data.find(|data| data.made_above().any(|made| made == folder)) {
+                return Ok(maker.made_below);
+            }
+        }
+    }
+    Ok(folder.to_owned())
+}

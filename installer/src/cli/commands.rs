@@ -95,7 +95,7 @@ pub fn install(cx: &Context, sources: &mut Sources, args: &args::Install) -> Res
     place.check(&hosts)?;
     let source = args.from.as_ref().map_or(Ok(Source::BuiltIn), |text| Source::parse(cx, text))?;
     let names = sources.choose(&source, &run.plugins)?;
-    let plugins: Vec<_> = names.iter().map(|name| (name, sources.load(&source, name))).collect();
+    let plugins: Vec<_> = names.iter().zip(sources.load_all(&source, &names)).collect();
     if let [(_, Err(error))] = &plugins[..] {
         return Err(error.clone());
     }

@@ -289,5 +289,7 @@ fn scopes_to_register(session: &Session, before: &Receipt, options: &InstallOpti
 fn data_folders(session: &Session, before: &Receipt, target: &Target) -> Result<Vec<DataFolder>> {
     let wanted = target.data.iter().cloned().chain(session.listing(before).data_folder());
     let recorded = |path: &Path| before.data.iter().find(|folder| folder.path == path).cloned();
-    wanted.map(|path| recorded(&path).map_or_else(|| DataFolder::at(path), Ok)).collect()
+    wanted
+        .map(|path| recorded(&path).map_or_else(|| DataFolder::at(session.cx, path), Ok))
+        .collect()
 }

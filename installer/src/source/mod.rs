@@ -4,9 +4,10 @@ mod archive;
 mod git;
 mod spec;
 
-use std::{collections::BTreeMap, ffi::OsStr, path::PathBuf, sync::Arc};
+use std::{collections::BTreeMap, convert::Infallible, ffi::OsStr, path::PathBuf, sync::Arc};
 
 use gbot_bundle::{Catalog, Entry, Host, Location, Package};
+use gbot_files::parallel;
 use tempfile::TempDir;
 
 pub use self::{
@@ -59,6 +60,22 @@ impl Folder {
 }
 
 impl Plugin {
+    fn new(
+        package: Package,
+        source: &Source,
+        entry: &str,
+        marketplace: Option<String>,
+        place: Option<(Arc<Folder>, PathBuf)>,
+    ) -> Self {
+        let commit = place.as_ref().and_then(|(folder, _)| folder.commit.clone());
+        Self {
+            marketplace: marketplace.unwrap_or_else(|| format!("{}-marketplace", package.name())),
+            provenance: Provenance { source: recordable(source), entry: entry.to_owned(), commit },
+            package,
+            place,
+        }
+    }
+
     pub fn name(&self) -> &str {
         self.package.name()
     }
@@ -127,35 +144,41 @@ impl<'a> Sources<'a> {
     }
 
     pub fn load(&mut self, source: &Source, name: &str) -> Result<Plugin> {
-        let (package, place, marketplace) = match source {
-            Source::BuiltIn => {
-                let package = self.built_in()?;
-                if package.name() != name {
-                    let message = format!("this program carries {}, not {name}", package.name());
-                    return Err(
-                        Error::new(Code::BadSource, message).hint("say where it is with --from")
-                    );
-                }
-                (package, None, None)
-            }
-            _ => {
-                let catalog = self.catalog(source)?;
-                let entry = find(&catalog, source, name)?;
-                let (folder, path) = self.follow(source, entry)?;
+        self.load_all(source, &[name.to_owned()]).remove(0)
+    }
+
+    /// Fetches one after the other, then reads the plugins side by side.
+    pub fn load_all(&mut self, source: &Source, names: &[String]) -> Vec<Result<Plugin>> {
+        if *source == Source::BuiltIn {
+            return names.iter().map(|name| self.load_built_in(name)).collect();
+        }
+        let mut locate = |name: &String| {
+            let catalog = self.catalog(source)?;
+            let place = self.follow(source, find(&catalog, source, name)?)?;
+            Result::<_>::Ok((catalog, place))
+        };
+        let located: Vec<_> = names.iter().map(|name| (name, locate(name))).collect();
+        let Ok(plugins) = parallel::map_each(&located, |(name, located)| {
+            Ok::<_, Infallible>(located.clone().and_then(|(catalog, (folder, path))| {
+                let package = find(&catalog, source, name)?
+                    .load(&path)
+                    .map_err(|error| folder.explain(error))?;
                 // Each plugin gets a marketplace of its own, so that it comes and goes by itself.
                 let marketplace =
                     catalog.marketplace.clone().filter(|_| catalog.entries.len() == 1);
-                let package = entry.load(&path).map_err(|error| folder.explain(error))?;
-                (package, Some((folder, path)), marketplace)
-            }
-        };
-        let commit = place.as_ref().and_then(|(folder, _)| folder.commit.clone());
-        Ok(Plugin {
-            marketplace: marketplace.unwrap_or_else(|| format!("{}-marketplace", package.name())),
-            provenance: Provenance { source: recordable(source), entry: name.to_owned(), commit },
-            package,
-            place,
-        })
+                Ok(Plugin::new(package, source, name, marketplace, Some((folder, path))))
+            }))
+        });
+        plugins
+    }
+
+    fn load_built_in(&self, name: &str) -> Result<Plugin> {
+        let package = self.built_in()?;
+        if package.name() != name {
+            let message = format!("this program carries {}, not {name}", package.name());
+            return Err(Error::new(Code::BadSource, message).hint("say where it is with --from"));
+        }
+        Ok(Plugin::new(package, &Source::BuiltIn, name, None, None))
     }
 
     fn built_in(&self) -> Result<Package> {

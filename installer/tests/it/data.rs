@@ -146,3 +146,15 @@ fn a_file_where_the_data_folder_belongs_is_refused_up_front() {
     user.write(".acme", "mine");
     user.is_refused("cursor --from demo", "in-the-way").says("~/.acme is a file");
 }
+
+#[test]
+fn the_last_plugin_to_leave_removes_the_folders_that_the_first_made() {
+    let user = User::new();
+    for name in ["demo", "other"] {
+        keeping_data_in(&user, name, &format!(".acme/plugins/{name}"));
+        user.run(&format!("cursor --from {name}")).success();
+    }
+    user.uninstall("").success();
+    user.uninstalls_as_planned("uninstall --plugin other");
+    assert_eq!(user.tree(), User::new().tree());
+}
