@@ -107,7 +107,7 @@ impl Contender {
             (Self::Claude, Operation::Install | Operation::Again) => {
                 pinned("Claude Code", npm::CLAUDE)
             }
-            (Self::Claude, _) => pinned("Claude Code", npm::CLAUDE) + " (leaves its copy)",
+            (Self::Claude, _) => pinned("Claude Code", npm::CLAUDE) + " (files stay)",
             (Self::Skills, _) => pinned("skills", tools::SKILLS),
             (Self::SkillsCli, _) => pinned("skills-cli", tools::SKILLS_CLI),
             (Self::Apm | Self::ApmPack, _) => pinned("apm", tools::APM),
