@@ -269,6 +269,9 @@ fn a_daemon_killed_during_a_wait_is_a_disconnect() {
             json!({"delivery": "accepted", "reason": "transport", "execution": {"state": "disconnected"}}),
         );
         assert_eq!(watching.ends(1)["reason"], "disconnected");
+        // A dying process may close its connections before its listener.
+        let socket = desk.socket().canonicalize().unwrap();
+        until("the listener to close", || std::os::unix::net::UnixStream::connect(&socket).err());
         let refused = desk.json(1, &format!("codex send {thread} hi"));
         assert_has(&refused, json!({"delivery": "rejected", "mode": "connect-failed"}));
 
