@@ -34,12 +34,12 @@ fn crlf_in_a_script_is_mended_if_a_hook_runs_it_and_named_otherwise() {
 #[test]
 fn a_link_inside_becomes_a_real_file_and_any_other_is_named() {
     let folder = Folder::source("")
-        .with("shared/SKILL.md", "---\ndescription: d\n---\nText")
+        .with("common/SKILL.md", "---\ndescription: d\n---\nText")
         .with_skill("a", "A");
-    symlink("../shared", folder.path("skills/b")).unwrap();
-    symlink("../../shared/SKILL.md", folder.path("skills/a/more.md")).unwrap();
-    symlink("..", folder.path("shared/loop")).unwrap();
-    folder.build("").success().says("shared/loop:1:1: warning[link]");
+    symlink("../common", folder.path("skills/b")).unwrap();
+    symlink("../../common/SKILL.md", folder.path("skills/a/more.md")).unwrap();
+    symlink("..", folder.path("common/loop")).unwrap();
+    folder.build("").success().says("common/loop:1:1: warning[link]");
     assert_has(&folder.text("skills/b/SKILL.md"), "Text");
     assert!(
         !folder.built("skills/b").is_symlink() && !folder.built("skills/a/more.md").is_symlink()
